@@ -1,0 +1,18 @@
+"""Fixtures shared by the tests that span notebooks."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data_folder() -> Path:
+    """The folder of open demo databases, named by `EHR_NB_DATA`."""
+    named = os.environ.get("EHR_NB_DATA")
+    if not named:
+        pytest.skip("set EHR_NB_DATA to the folder of demo databases to run this test")
+    folder = Path(named).resolve()
+    if not folder.is_dir():
+        pytest.fail(f"EHR_NB_DATA names {folder}, which is not a folder")
+    return folder
