@@ -64,15 +64,15 @@ def as_written(text: str, decimal: str | None = None) -> str:
         ELSE regexp_replace({rounded}, '^-0$', '0') END"""
 
 # %% ../../nbs/data/07_cells.ipynb #2723b52c
-def as_time(cell: str, time_format: str | None = None, *, dates: bool = False) -> str:
+def as_time(cell: str, formats: Iterable[str] = (), *, dates: bool = False) -> str:
     """The cell as microseconds since 1970, or null. With `dates`, the hour may be missing."""
     clock = r"([ T][0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z| UTC|[+-][0-9:]{2,5})?)"
     pattern = r" *[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}" + clock + ("? *" if dates else " *")
-    other = f"try_strptime({as_text(cell)}, {quote(time_format)})" if time_format else None
+    others = [f"epoch_us(try_strptime({as_text(cell)}, {quote(each)}))" for each in formats]
     return f"""CASE
         WHEN {cell} LIKE '____-__-__ __:__:__' THEN epoch_us(try_cast({cell} AS TIMESTAMP))
         WHEN regexp_full_match({cell}, '{pattern}') THEN epoch_us(try_cast({cell} AS TIMESTAMPTZ))
-        ELSE {f"epoch_us({other})" if other else "NULL"} END"""
+        ELSE coalesce({", ".join([*others, "NULL"])}) END"""
 
 
 def as_offset(cell: str, decimal: str | None = None) -> str:

@@ -93,7 +93,8 @@ class EventTable:
                     WHEN {" OR ".join([*void, "false"])} THEN 'cancelled'
                 END AS reason
                 FROM (
-                    SELECT *, {cells.as_id(cell(spec.link[1]))} AS owner, {self._time(when)} AS moment
+                    SELECT *, {cells.as_id(cell(spec.link[1]))} AS owner,
+                           {self._time(when)} AS moment
                     FROM {self.table.source}
                 )
                 LEFT JOIN (SELECT key, bool_or(wanted) AS wanted FROM windows GROUP BY key) AS known
@@ -197,7 +198,8 @@ class EventTable:
     def counts(self, connection: duckdb.DuckDBPyConnection) -> pd.Series:
         """The number of staged events of each stay that has any."""
         query = f"SELECT stay, count(*) AS events FROM {self.staged} GROUP BY stay"
-        return connection.sql(query).df().set_index("stay")["events"]
+        found = connection.sql(query).fetchnumpy()
+        return pd.Series(found["events"], index=pd.Index(found["stay"]))
 
 
 def _numbered(template: str, expressions: list[str]) -> str:

@@ -14,8 +14,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import duckdb
 import yaml
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from .cohort import STAY_COLUMNS
 from .errors import InputError, check_number
@@ -160,6 +168,16 @@ class Events(Linked, frozen=True):
         return self
 
 # %% ../../nbs/data/06_layout.ipynb #a793d317
+def _check_formats(formats: list[str]) -> list[str]:
+    for each in formats:
+        try:
+            with duckdb.connect() as connection:
+                connection.execute("SELECT try_strptime('', ?)", [each])
+        except duckdb.Error:
+            raise ValueError(f"{each!r} is not a format such as '%d/%m/%Y %H:%M'") from None
+    return formats
+
+
 class Layout(_Section, frozen=True):
     """A whole layout file."""
 
@@ -167,7 +185,7 @@ class Layout(_Section, frozen=True):
     events: Annotated[dict[Name, Events], Field(min_length=1)]
     outcomes: Outcomes | None = None
     diagnoses: Diagnoses | None = None
-    time_format: Name | None = None
+    time_format: Annotated[Names, AfterValidator(_check_formats)] = Field(default_factory=list)
     decimal: Literal[".", ","] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
     observation_hours: float | None = None

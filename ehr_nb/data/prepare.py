@@ -53,7 +53,8 @@ def _count(funnel: dict[str, int], step: str, kept: pd.Series, window: Window, m
         }
         counts = ", ".join(f"{name} {left:,}" for name, left in funnel.items())
         raise InputError(
-            f"The cohort is empty after the filter {step!r}: {why[step]}. Stays left: {counts}.{more}"
+            f"The cohort is empty after the filter {step!r}: {why[step]}. "
+            f"Stays left: {counts}.{more}"
         )
 
 

@@ -9,6 +9,7 @@ __all__ = ['TIME_HINT', 'NUMBER_HINT', 'Sheet', 'read_stays', 'stay_filters', 'r
 from collections import defaultdict
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from . import cells
@@ -110,7 +111,8 @@ class Sheet:
     def since_start(self, column: str) -> pd.Series:
         """A column of times, as microseconds since each stay began."""
         if start := self.layout.stays.start:
-            return (self.time(column) - self.time(start)) / pd.Timedelta(microseconds=1)
+            elapsed = (self.time(column) - self.time(start)).to_numpy()
+            return pd.Series(elapsed / np.timedelta64(1, "us"))
         sql = cells.as_offset(self._cell(column), self.layout.decimal)
         return self._parsed(column, sql, "With no start under stays, it must count minutes.")
 
@@ -122,17 +124,18 @@ class Sheet:
 # %% ../../nbs/data/11_stays.ipynb #f1f6e663
 def _age(sheet: Sheet) -> pd.Series | None:
     spec = sheet.layout.stays
-    if spec.age and spec.age_year and spec.start:
-        return sheet.number(spec.age) + sheet.time(spec.start).dt.year - sheet.number(spec.age_year)
-    if spec.birth and spec.start and not spec.age:
+    age = sheet.number(spec.age) if spec.age else None
+    if age is not None and spec.age_year and spec.start:
+        age = age + sheet.time(spec.start).dt.year - sheet.number(spec.age_year)
+    if age is None and spec.birth and spec.start:
         now, born = sheet.time(spec.start).dt, sheet.time(spec.birth, dates=True).dt
         to_come = now.month * 100 + now.day < born.month * 100 + born.day
-        return now.year - born.year - to_come
-    return sheet.number(spec.age) if spec.age else None
+        age = now.year - born.year - to_come
+    return age
 
 
 def read_stays(sheet: Sheet) -> pd.DataFrame:
-    """A row for each row of the stay table, by ascending id, with the facts that the layout names."""
+    """Every row of the stay table, by ascending id, with the facts that the layout names."""
     spec = sheet.layout.stays
     start = sheet.time(spec.start) if spec.start else None
     facts = {

@@ -9,6 +9,7 @@ __all__ = ['Table', 'open_table', 'Folder', 'Reader', 'reading']
 import csv
 import glob
 import gzip
+import os
 import re
 import warnings
 import zlib
@@ -115,6 +116,7 @@ def _unreadable(path: Path, detail: str) -> InputError:
 # %% ../../nbs/data/08_tables.ipynb #aa655fec
 _EXTENSIONS = (".csv.gz", ".csv", ".parquet", ".tsv.gz", ".tsv", ".txt")
 _DEPTH = 6  # physionet.org/files/mimiciv/3.1/hosp/labevents.csv.gz
+_CROWD = 5000  # names on one level; a whole disk given by mistake is searched no deeper
 
 
 def _stem(name: str) -> str:
@@ -132,9 +134,13 @@ class Folder:
 
     @cached_property
     def _files(self) -> list[Path]:
-        found = (glob.glob("/".join("*" * n), root_dir=self.path) for n in range(1, _DEPTH + 1))
-        names = (name for level in found for name in level if name.lower().endswith(_EXTENSIONS))
-        return sorted(self.path / name for name in names if (self.path / name).is_file())
+        level, found = [self.path], []
+        for _ in range(_DEPTH):
+            level = [path for home in filter(os.path.isdir, level) for path in home.glob("[!.]*")]
+            found += [path for path in level if path.name.lower().endswith(_EXTENSIONS)]
+            if len(level) > _CROWD:
+                break
+        return sorted(filter(os.path.isfile, found))
 
     def matches(self, name: str) -> list[Path]:
         """The best files for a name such as `hosp/labevents`, which may have an extension."""
@@ -184,7 +190,7 @@ class Reader:
                 self.connection.interrupt()
                 raise
             error = query.exception()
-            bar.update(0 if error else bar.total - bar.n)
+            bar.update(0 if error else 100 - bar.n)
         if isinstance(error, duckdb.Error) and "No space left" in str(error):
             raise InputError(f"The output disk filled up while {table.path} was being read.")
         if isinstance(error, duckdb.InvalidInputException | duckdb.IOException):
@@ -211,9 +217,10 @@ def reading(spill: Path) -> Iterator[Reader]:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
     }
-    with duckdb.connect(config=config) as connection:
+    # In Jupyter without ipywidgets, only a cursor may be asked to track progress.
+    with duckdb.connect(config=config) as database, database.cursor() as connection:
         connection.execute(
             "SET TimeZone = 'UTC'; SET disabled_optimizers = 'join_order,build_side_probe_side';"
-            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+            "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
         )
         yield Reader(connection)
