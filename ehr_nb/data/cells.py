@@ -60,7 +60,7 @@ def as_written(text: str, decimal: str | None = None) -> str:
     rounded = f"rtrim(rtrim(printf('%.4f', {number}), '0'), '.')"
     return f"""CASE
         WHEN regexp_full_match({text}, '[0-9]+|-?[1-9][0-9]*\\.[0-9]{{0,3}}[1-9]') THEN {text}
-        WHEN {number} IS NULL THEN replace({text}, chr(13) || chr(10), chr(10))
+        WHEN {number} IS NULL THEN replace(nfc_normalize({text}), chr(13) || chr(10), chr(10))
         ELSE regexp_replace({rounded}, '^-0$', '0') END"""
 
 # %% ../../nbs/data/07_cells.ipynb #2723b52c

@@ -23,6 +23,13 @@ from .tables import Folder, Reader, open_table
 # %% ../../nbs/data/12_events.ipynb #633843ac
 _DAY = 24 * HOUR
 _MAX_UNREADABLE = 0.05  # of the times; more suggests another spelling rather than a few slips
+_DECIMAL_COMMA = r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))"  # 1,000 could be either
+_DECIMAL_POINT = r"-?[0-9]*\.[0-9]+"
+_GROUPED = {
+    ".": r"-?[1-9][0-9]{0,2}([,\pZ][0-9]{3})+(\.[0-9]+)?",
+    ",": r"-?[1-9][0-9]{0,2}([.\pZ][0-9]{3})+(,[0-9]+)?",
+}
+_ODD_SIGN = r"\x{2212}[0-9.,]+|[0-9.,]+-|\([0-9.,]+\)"
 
 
 class EventTable:
@@ -149,15 +156,24 @@ class EventTable:
             ):
                 raise InputError(f"{table.path} gives two labels to one {lookup.key!r}.")
 
-    def _check_decimals(self, reader: Reader) -> None:
-        """Refuse a column of numbers such as 3,5, which would otherwise pass as text."""
-        comma, point = r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))", r"-?[0-9]*\.[0-9]+"
-        for i in [] if self.layout.decimal else self._value_positions():
-            commas, points = (f"count_if(regexp_full_match(x{i}, '{p}'))" for p in (comma, point))
-            if reader.connection.sql(f"SELECT {commas} > {points} FROM sorted").fetchall()[0][0]:
-                raise InputError(
-                    f"Column {self.spec.columns[i]!r} of {self.table.path} seems to have decimal "
-                    f'commas. {NUMBER_HINT} To keep them as text, set decimal: ".".'
+    def _check_numbers(self, reader: Reader) -> None:
+        """Speak up about numbers in another spelling, which would otherwise pass as text."""
+        decimal = self.layout.decimal
+        if decimal == "." and self.table.separator != ";":
+            return
+        for i in self._value_positions():
+            shapes = [_DECIMAL_COMMA, _DECIMAL_POINT, _GROUPED[decimal or "."], _ODD_SIGN]
+            tallies = [f"count(*) FILTER (regexp_full_match(trim(x{i}), '{s}'))" for s in shapes]
+            query = f"SELECT {', '.join(tallies)} FROM sorted"
+            commas, points, grouped, signed = reader.connection.sql(query).fetchall()[0]
+            where = f"Column {self.spec.columns[i]!r} of {self.table.path}"
+            if commas > points and decimal != ",":
+                raise InputError(f"{where} seems to have decimal commas. {NUMBER_HINT}")
+            if (grouped or signed) and decimal != ".":
+                warnings.warn(
+                    f"{where} has thousands separators or unusual minus signs, so some of its "
+                    "numbers will not be read as meant. Save it with plain numbers.",
+                    stacklevel=2,
                 )
 
     def _check_losses(self, counts: Mapping[str, int]) -> None:
@@ -190,7 +206,7 @@ class EventTable:
         query = "SELECT coalesce(reason, 'kept'), sum(copies) FROM sorted GROUP BY ALL"
         counts = dict(reader.connection.sql(query).fetchall())
         self._check_losses(counts)
-        self._check_decimals(reader)
+        self._check_numbers(reader)
         reader.run(self.table, f"CREATE TABLE {self.staged} AS {self._write_rows()}")
         reader.connection.execute("DROP TABLE sorted")
         return {reason: rows for reason, rows in counts.items() if reason != "kept"}

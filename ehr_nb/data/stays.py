@@ -36,6 +36,7 @@ class Sheet:
         self.reader, self.layout = reader, layout
         files = [layout.stays.file, *(join.file for join in layout.stays.join)]
         self.tables = [open_table(folder.find(file), layout.encoding) for file in files]
+        _ = self.tables[0][layout.stays.id]  # a title line is then reported as a missing header
         self._joins = "sheet0"
         for i, table in enumerate(self.tables):
             anything = cells.as_text(

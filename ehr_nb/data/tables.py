@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 import duckdb
 import pandas as pd
@@ -31,6 +32,10 @@ from .cells import quote
 from .errors import InputError
 
 # %% ../../nbs/data/08_tables.ipynb #da9891b1
+def _fold(name: str) -> str:
+    return normalize("NFC", name).strip().lower()
+
+
 @dataclass(frozen=True)
 class Table:
     """A CSV or Parquet file, as a SQL `source` whose columns are text."""
@@ -38,13 +43,14 @@ class Table:
     path: Path
     names: tuple[str, ...]
     source: str
+    separator: str | None = None
 
     def __contains__(self, name: str) -> bool:
-        return name.strip().lower() in self.names
+        return _fold(name) in self.names
 
     def __getitem__(self, name: str) -> str:
         """The SQL name of a column."""
-        key = name.strip().lower()
+        key = _fold(name)
         if self.names.count(key) > 1:
             raise InputError(f"{self.path} has two columns called {name!r}. Rename one.")
         if key not in self.names:
@@ -54,7 +60,7 @@ class Table:
         return f"c{self.names.index(key)}"
 
 
-def _csv(path: Path, pattern: str, encoding: str) -> tuple[list[str], str]:
+def _csv(path: Path, pattern: str, encoding: str) -> Table:
     zipped = path.suffix.lower() == ".gz"
     with (gzip.open if zipped else open)(path, "rt", encoding=encoding) as file:
         header = file.readline(2**20).removeprefix("\ufeff")
@@ -64,22 +70,20 @@ def _csv(path: Path, pattern: str, encoding: str) -> tuple[list[str], str]:
     separator = max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
     names = next(csv.reader([header], delimiter=separator))
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(names)))
-    return (
-        names,
-        f"""read_csv({pattern}, columns = {{{columns}}}, header = true, auto_detect = false,
+    source = f"""read_csv({pattern}, columns = {{{columns}}}, header = true, auto_detect = false,
         delim = '{separator}', quote = '"', escape = '"', encoding = {quote(encoding)},
-        compression = '{"gzip" if zipped else "none"}', hive_partitioning = false)""",
-    )
+        compression = '{"gzip" if zipped else "none"}', hive_partitioning = false)"""
+    return Table(path, tuple(map(_fold, names)), source, separator)
 
 
-def _parquet(path: Path, pattern: str) -> tuple[list[str], str]:
+def _parquet(path: Path, pattern: str) -> Table:
     schema = pq.read_schema(path)
     columns = ", ".join(
         f"nullif(#{i + 1}::VARCHAR, {quote('nan' if pa.types.is_floating(kind) else '')}) AS c{i}"
         for i, kind in enumerate(schema.types)
     )
     source = f"(SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false))"
-    return schema.names, source
+    return Table(path, tuple(map(_fold, schema.names)), source)
 
 
 def open_table(path: Path, encoding: str = "utf-8") -> Table:
@@ -87,12 +91,11 @@ def open_table(path: Path, encoding: str = "utf-8") -> Table:
     pattern = quote(glob.escape(str(path.absolute())))  # DuckDB expands * and [ in a path
     try:
         parquet = path.suffix.lower() == ".parquet"
-        names, source = _parquet(path, pattern) if parquet else _csv(path, pattern, encoding)
+        return _parquet(path, pattern) if parquet else _csv(path, pattern, encoding)
     except UnicodeError:
         raise _unreadable(path, "unicode") from None
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid) as error:
         raise _unreadable(path, getattr(error, "strerror", None) or "") from None
-    return Table(path, tuple(name.strip().lower() for name in names), source)
 
 # %% ../../nbs/data/08_tables.ipynb #ad74b7e7
 _FAULTS = {

@@ -45,3 +45,4 @@ events:
     item: drugname
     value: drugrate
     columns: [drugname, drugrate, infusionrate, drugamount, volumeoffluid, patientweight]
+decimal: "."  # a dose such as 5,000 is text

@@ -62,3 +62,4 @@ events:
               originalrateuom, originalsite]
     lookup:
       itemid: {file: d_items, key: itemid, label: label}
+decimal: "."  # a dose such as 5,000 is text

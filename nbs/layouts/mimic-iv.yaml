@@ -55,3 +55,4 @@ events:
     drop: {statusdescription: Rewritten}
     drop_unless: {cancelreason: 0}
     optional: cancelreason  # not in every version
+decimal: "."  # a dose such as 5,000 is text
