@@ -12,10 +12,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from .data.cohort import Cohort
 from .data.errors import InputError, check_number
-from .data.prepare import prepare
-from .data.simulate import simulate
+from .data.sources import cohort_from
 from .sweeps.reports import GENERATOR, page
 from .sweeps.runner import REPORT, run_experiment
 
@@ -55,15 +53,6 @@ def index_page(results: Mapping[str, Mapping[str, Any]]) -> str:
     )
 
 # %% ../nbs/demo.ipynb #5961ba6c
-def _cohort(out: Path, data: Path | None, layout: str) -> Cohort:
-    if data is None:
-        print("Writing a simulated hospital", file=sys.stderr)
-        data = simulate(out / "raw", layout="mimic-iv" if layout == "auto" else layout)
-    elif (data.expanduser() / "cohort.json").is_file():
-        return Cohort.open(data)
-    return prepare(data, out / "cohort", layout=layout)
-
-
 def run_demo(
     out: Path, *, data: Path | None = None, layout: str = "auto", minutes: float = 1
 ) -> Path:
@@ -75,7 +64,7 @@ def run_demo(
     index = out.expanduser() / "index.html"
     if index.exists() and not (index.is_file() and GENERATOR.encode() in index.read_bytes()):
         raise InputError(f"{index} is not the demo's; choose another folder as out.")
-    cohort = _cohort(index.parent, data, layout)
+    cohort = cohort_from(data, index.parent, layout=layout)
 
     experiments: dict[str, dict[str, str]] = {"reconstruct": {}}
     if cohort.labels:
