@@ -3,7 +3,9 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lab export
+BENCHMARKS ?= $(basename $(notdir $(wildcard nbs/benchmarks/*.ipynb)))
+
+.PHONY: demo test lab export benchmark
 
 demo: $(READY)
 	$(BIN)/ehr-nb demo
@@ -23,6 +25,15 @@ export: $(READY)
 	$(BIN)/ruff format
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
+
+benchmark: $(READY)
+	@test -d "$(EHR_NB_DATA)" || { echo "Set EHR_NB_DATA to the folder of open databases."; exit 2; }
+	mkdir -p outputs/benchmarks
+	for name in $(BENCHMARKS); do \
+		PATH="$(CURDIR)/$(BIN):$$PATH" papermill --cwd nbs/benchmarks \
+			nbs/benchmarks/$$name.ipynb "$(CURDIR)/outputs/benchmarks/$$name.ipynb" \
+			-r data "$$(realpath "$(EHR_NB_DATA)")" -r table "$(CURDIR)/outputs/$$name.csv" || exit; \
+	done
 
 # torch goes in first, so that TORCH chooses its build and no other package does.
 $(READY): settings.ini setup.py

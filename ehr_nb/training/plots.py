@@ -53,12 +53,10 @@ def plot_learning(run: Run) -> None:
     [ax], history = _axes(6, 2.8), run.history.set_index("epoch")
     ax.plot(history["train_loss"], ".-", label="training")
     ax.plot(history["valid_loss"], ".-", label="validation")
-    if history["valid_loss"].notna().any():
-        ax.axvline(
-            float(history["valid_loss"].idxmin()), color="grey", ls=":", label="weights kept"
-        )
-    spread = history.max(axis=None) / max(history.min(axis=None), 1e-9)
-    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if spread > 10 else "linear")
+    for epoch in history["valid_loss"].dropna().nsmallest(1).index:
+        ax.axvline(epoch, color="grey", ls=":", label="weights kept")
+    wide = ax.dataLim.ymax > 10 * ax.dataLim.ymin > 0
+    ax.set(xlabel="epoch", ylabel="loss", yscale="log" if wide else "linear")
     ax.legend(frameon=False)
 
 
