@@ -89,7 +89,7 @@ def perceptron(width: int) -> nn.Sequential:
     """The position-wise half of a Transformer layer."""
     hidden = 4 * width
     return nn.Sequential(
-        nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
+        nn.LayerNorm(width), nn.Linear(width, hidden), nn.SiLU(), nn.Linear(hidden, width)
     )
 
 

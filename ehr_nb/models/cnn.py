@@ -30,7 +30,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.source, self.strided, self.shortcut = source, source[0] != target[0], shortcut
         self.activate = (
-            nn.Identity() if first else nn.Sequential(nn.LayerNorm(source[1]), nn.GELU())
+            nn.Identity() if first else nn.Sequential(nn.LayerNorm(source[1]), nn.SiLU())
         )
         self.kernel = nn.Linear(source[1] * (5 if self.strided else 1), target[1])
 
