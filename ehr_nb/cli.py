@@ -33,6 +33,9 @@ def _explaining_failures() -> Iterator[None]:
     except (InputError, ExperimentError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes the training.", err=True)
+        raise typer.Exit(130) from None
 
 # %% ../nbs/cli.ipynb #61dc1d3a
 @app.command()

@@ -132,6 +132,9 @@ def test_a_mistake_keeps_the_earlier_result_and_a_rerun_replaces_it():
     before = snapshot()
     ehr_nb("run", "tiny.ipynb", "out=out", "latent=1,1", MISTAKE, status=2)
     assert snapshot() == before
+    saves_notes = "then=Path('out/notes').touch(); raise InputError('no')"
+    ehr_nb("run", "tiny.ipynb", "out=out", saves_notes, status=2)
+    assert Path("out/notes").exists()
     ehr_nb("run", "tiny.ipynb", "out=out", "data=out/run/weights", "latent=2,2")
     assert result("out")["data"] == "[2, 2]"
 

@@ -16,12 +16,23 @@ from ehr_nb.training.targets import Targets
 
 # Limits tight enough that some events and stays fill their grid to the edge.
 NARROW = dict(width=16, event_tokens=32, max_events=32, event_shape=(4, 8))
+BOTH = dict(NARROW, encoder="transformer", decoder="transformer")
+FLAT = dict(structure="flat", max_tokens=1024, latent=(16, 4))
 ARCHITECTURES = [
     dict(NARROW, latent=(32, 4)),
     dict(NARROW, latent=(32, 4), shortcuts=True),
     dict(NARROW, latent=(8, 2), shortcuts=True),
     dict(NARROW, latent=(1, 16)),
     dict(NARROW, latent=(32, 32), event_shape=(2, 16)),
+    dict(NARROW, latent=(32, 4), encoder="transformer"),
+    dict(BOTH, latent=(8, 2)),
+    dict(BOTH, latent=(8, 32), pooling="cls", decoding="autoregressive"),
+    dict(BOTH, latent=(1, 64), pooling="mean", decoding="unpooled"),
+    dict(BOTH, latent=(4, 8), decoding="joined", attention="performer"),
+    dict(NARROW, **FLAT, shortcuts=True),
+    dict(NARROW, **FLAT, encoder="transformer"),
+    dict(BOTH, **FLAT, attention="performer"),
+    dict(BOTH, **FLAT | {"max_tokens": 64}, decoding="autoregressive"),
 ]
 LABELS = {"reconstruct": {}, "predict": {"any": Label("multilabel", (1, 2))}}
 
@@ -71,10 +82,10 @@ def test_the_papers_full_size_on_real_stays(data_folder, tmp_path):
 def test_reading_equals_decoding_the_whole_grid(cohort, settings):
     network, _, batch = example(cohort, settings, "reconstruct")
     shares = []
-    for push in [0, 1, 1.5, 2]:  # makes the untrained decoder stop at various places
+    for push in [0, 1, 2, 9]:  # makes the untrained decoder stop at various places
         with torch.no_grad():
             network.decoder.token.bias[[END, LAST_EVENT]] = torch.tensor(
-                [push, push - 0.5]
+                [push - 0.3, push]
             ).double()
         read = unpack(network.read(batch))[0]
         assert torch.equal(read, padded.read(network, batch))

@@ -135,6 +135,22 @@ def test_a_label_that_nobody_has_is_named(cohort, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_editing_the_stay_frame_does_not_misalign_the_cohort(cohort):
+    run = ehr_nb.train(cohort, "mortality", **QUICK)
+    before = run.predict(cohort)
+    cohort.stays.sort_values("stay_id", ascending=False, inplace=True)
+    pd.testing.assert_frame_equal(run.predict(cohort), before)
+
+
+def test_out_may_start_at_home_but_not_be_the_working_directory(cohort, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ehr_nb.InputError, match="working directory"):
+        ehr_nb.train(cohort, "mortality", ".", **QUICK)
+    ehr_nb.train(cohort, "mortality", "~/run", **QUICK)
+    assert ehr_nb.load("~/run").folder == tmp_path / "run"
+
+
 def test_a_run_replaces_a_run_and_nothing_else(cohort, tmp_path):
     ehr_nb.train(cohort, "mortality", tmp_path / "run", **QUICK)
     ehr_nb.train(cohort, "diagnosis", tmp_path / "run", **QUICK)

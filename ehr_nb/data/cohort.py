@@ -128,9 +128,16 @@ class Cohort:
                 )
             yield file
 
-    @cached_property
+    @property
     def stays(self) -> pd.DataFrame:
-        """A row a stay: `stay_id`, `patient_id`, `split`, `site` and a column for each label."""
+        """A row a stay: `stay_id`, `patient_id`, `split`, `site` and a column for each label.
+
+        It is a copy, because events are tied to their stays by position.
+        """
+        return self._stays.copy()
+
+    @cached_property
+    def _stays(self) -> pd.DataFrame:
         with _parquet(self.folder / _STAYS) as file:
             table = file.read()
         stays: pd.DataFrame = table.to_pandas()
@@ -143,10 +150,10 @@ class Cohort:
         return stays
 
     def __len__(self) -> int:
-        return len(self.stays)
+        return len(self._stays)
 
     def __repr__(self) -> str:
-        patients = self.stays["patient_id"].nunique()
+        patients = self._stays["patient_id"].nunique()
         counts = f"{len(self):,} stays, {patients:,} patients, {self.n_events:,} events"
         return f"Cohort({self.kind}: {counts})"
 
@@ -180,14 +187,14 @@ class Cohort:
             return
         one = isinstance(stay_ids, str) or not isinstance(stay_ids, Iterable)
         asked = pd.Index(np.atleast_1d(np.array(stay_ids)) if one else list(stay_ids))  # type: ignore[arg-type]
-        wanted = pd.Index(self.stays["stay_id"].astype(str)).get_indexer(asked.astype(str))
+        wanted = pd.Index(self._stays["stay_id"].astype(str)).get_indexer(asked.astype(str))
         if unknown := int((wanted < 0).sum()):
             raise InputError(f"{unknown} of the stay ids asked for are not in cohort.stays.")
         for _, events in self.chunks():
             yield events.filter(np.isin(events["stay"].to_numpy(), wanted))
 
     def _with_ids(self, events: pa.Table) -> pd.DataFrame:
-        ids = self.stays["stay_id"].array.take(events["stay"].to_numpy())
+        ids = self._stays["stay_id"].array.take(events["stay"].to_numpy())
         return pd.DataFrame({"stay_id": ids, "minute": events["minute"].to_numpy()})
 
     def events(self, stay_ids: Iterable[object] | int | str | None = None) -> pd.DataFrame:
@@ -220,10 +227,10 @@ class Cohort:
             check_number("max_items", max_items, 1, whole=True)
         frame = summarise(
             lambda: (events for _, events in self.chunks(columns=["table", "item", "value"])),
-            (self.stays["split"] == "train").to_numpy(),
+            (self._stays["split"] == "train").to_numpy(),
             max_items,
         )
-        frame.index = pd.Index(self.stays["stay_id"])
+        frame.index = pd.Index(self._stays["stay_id"])
         return frame
 
 # %% ../../nbs/data/04_cohort.ipynb #c82dd200

@@ -23,6 +23,11 @@ _LITTER = {".DS_Store", ".ipynb_checkpoints"}
 
 def check_target(out: Path, marker: str, holds: Iterable[str]) -> None:
     """Raise an `InputError` unless `out` is absent, empty or an earlier product of this kind."""
+    place = out.resolve()  # the finished folder is renamed into its place
+    if place == Path.cwd() or os.path.ismount(place):
+        raise InputError(f"{out} is the working directory or a mount point. Choose a folder in it.")
+    if not os.access(home := next(p for p in place.parents if p.exists()), os.W_OK):
+        raise InputError(f"Cannot write the folder {out}: {home} is read-only.")
     try:
         names = set(os.listdir(out)) - _LITTER
     except FileNotFoundError:

@@ -16,7 +16,7 @@ from .cohort import Cohort, drafting, write_cohort
 from .errors import InputError, check_number
 from .events import EventTable, ordered_events
 from .layout import BUILT_IN, Window, load_layout
-from .splits import split_patients
+from .splits import population, split_patients
 from .stays import Sheet, read_labels, read_stays, stay_filters
 from .tables import Folder, open_table, reading
 
@@ -124,6 +124,11 @@ def prepare(
             columns={table.name: table.spec.columns for table in tables},
             funnel=funnel,
             dropped=losses,
-            settings=settings | {"layout": Path(layout).stem, "seed": int(seed)},
+            settings=settings
+            | {
+                "layout": Path(layout).stem,
+                "seed": int(seed),
+                "population": population(stays["patient_id"]),
+            },
         )
     return Cohort.open(out)

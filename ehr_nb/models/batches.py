@@ -9,6 +9,7 @@ __all__ = ['Ints', 'EVENT', 'unpack', 'Batch', 'distinct', 'Corpus']
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -50,14 +51,14 @@ class Batch:
         """Codes on a padded `(stays, events, tokens)` grid."""
         return Ragged(self.tokens.padded(tokens), self.events.rows).padded(events)
 
-    @classmethod
-    def from_padded(cls, codes: Tensor) -> "Batch":
+    @staticmethod
+    def from_padded(codes: Tensor) -> "Batch":
         """Rebuild a batch from either padded form."""
         codes = codes.flatten(1)
         opens = codes == pack(START, Kind.START)
         event = opens[codes != 0].cumsum(0) - 1
         texts = Ragged(codes[codes != 0], Rows(event.bincount()))
-        return cls(texts, Ragged(torch.arange(len(texts.rows)), Rows(opens.sum(1))))
+        return Batch(texts, Ragged(torch.arange(len(texts.rows)), Rows(opens.sum(1))))
 
 # %% ../../nbs/models/02_batches.ipynb #09f83854
 def distinct(texts: pa.LargeListArray) -> tuple[pa.LargeListArray, Ints]:
@@ -82,17 +83,19 @@ class Corpus:
     lengths: Ints  # events a stay
     dropped: Ints  # events that each stay lost to the stay limit
     shortened: Ints  # events of each stay that lost cells to the event limit
+    pointers: ClassVar[tuple[str, ...]] = ("text",)  # the fields of `events` that name a text
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     @classmethod
-    def join(cls, parts: Sequence["Corpus"]) -> "Corpus":
+    def join(cls, parts: Sequence[Self]) -> Self:
         """One corpus of all the parts' stays, in order."""
         texts, which = distinct(pa.concat_arrays([part.texts for part in parts]))
         events = np.concatenate([part.events for part in parts])
         firsts = np.cumsum([0, *(len(part.texts) for part in parts[:-1])])
-        events["text"] = which[events["text"] + firsts.repeat([len(p.events) for p in parts])]
+        for name in cls.pointers:
+            events[name] = which[events[name] + firsts.repeat([len(p.events) for p in parts])]
         counts = np.hstack([(part.lengths, part.dropped, part.shortened) for part in parts])
         return cls(texts, events, *counts)
 
@@ -100,19 +103,23 @@ class Corpus:
     def _starts(self) -> Ints:
         return np.cumsum(self.lengths) - self.lengths
 
+    def _events(self, stays: Ints) -> tuple[NDArray[np.void], Rows]:
+        rows = Rows(torch.from_numpy(self.lengths[stays]))
+        return self.events[self._starts[stays][rows.row.numpy()] + rows.position.numpy()], rows
+
+    def _codes(self, pointers: Ints) -> Ragged:
+        texts = self.texts.take(pointers)
+        lengths = torch.from_numpy(np.diff(texts.offsets.to_numpy()))
+        return Ragged(torch.from_numpy(texts.values.to_numpy().astype(np.int64)), Rows(lengths))
+
     def batch(self, stays: Ints) -> Batch:
         """The stays at the given positions."""
-        rows = Rows(torch.from_numpy(self.lengths[stays]))
-        events = self.events[self._starts[stays][rows.row.numpy()] + rows.position.numpy()]
-        keys = events["text"].astype(np.int64) << 8 | events["gap"]
-        pointers, keys = pd.factorize(keys)  # by first use, so other stays have no say in the order
-        texts = self.texts.take(keys >> 8)
-        codes, offsets = texts.values.to_numpy().astype(np.int64), texts.offsets.to_numpy()
-        codes[offsets[1:] - 2] |= keys & 0xFF
-        return Batch(
-            Ragged(torch.from_numpy(codes), Rows(torch.from_numpy(np.diff(offsets)))),
-            Ragged(torch.from_numpy(pointers), rows),
-        )
+        events, rows = self._events(stays)
+        # Numbered by first use, so that other stays have no say in the order.
+        pointers, keys = pd.factorize(events["text"].astype(np.int64) << 8 | events["gap"])
+        texts = self._codes(keys >> 8)
+        texts.values[texts.rows.starts + texts.rows.lengths - 2] |= torch.from_numpy(keys & 0xFF)
+        return Batch(texts, Ragged(torch.from_numpy(pointers), rows))
 
     def batches(self, stays: Ints, size: int) -> Iterator[tuple[Ints, Batch]]:
         """`stays` in order, `size` at a time, each with its batch."""

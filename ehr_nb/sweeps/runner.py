@@ -83,6 +83,9 @@ def _kernel_manager() -> Iterator[type[AsyncKernelManager]]:
                     **options,
                 )
 
+            async def _async_interrupt_kernel(self) -> None:
+                """Shutting down interrupts first, which makes an idle kernel log an error."""
+
         yield Manager
 
 
@@ -133,6 +136,9 @@ def _locked(out: Path) -> Iterator[None]:
         yield
 
 # %% ../../nbs/sweeps/00_runner.ipynb #71441ca7
+_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run"}
+
+
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
@@ -145,21 +151,25 @@ def _undoing_mistakes(out: Path) -> Iterator[None]:
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     backup = out / _BACKUP
     with _locked(out):
-        hidden = {entry.name for entry in out.glob(".*")} | {_BACKUP}
-        ours = _MARKER in hidden
+        before = set(out.iterdir()) if (out / _MARKER).exists() else set()
         (out / _MARKER).touch()
         _remove(backup)
         shutil.copytree(
-            out, backup, symlinks=True, ignore=lambda at, _: hidden if Path(at) == out else ()
+            out,
+            backup,
+            symlinks=True,
+            ignore=lambda at, names: set(names) - _WRITTEN if Path(at) == out else (),
         )
         try:
             yield
         except InputError:
             for entry in list(out.iterdir()):
-                if not ours or entry.name not in hidden:
+                is_new = entry not in before and entry != backup
+                if entry.name in _WRITTEN or (is_new and entry.name.startswith((_MARKER, ".run."))):
                     _remove(entry)
             for entry in list(backup.glob("*")):
                 entry.rename(out / entry.name)
+            _remove(backup)
             with suppress(OSError):  # a parent may hold another run by now
                 for folder in created:
                     folder.rmdir()

@@ -31,7 +31,9 @@ _KINDS = {kind.name.lower(): kind for kind in Kind if kind not in (Kind.PADDING,
 ACCURACIES = ("token", "event", "stay", "baseline", "digit", *_KINDS)
 
 
-def accuracies(readings: Iterable[tuple[Batch, Tensor]], commonest: Tensor) -> dict[str, float]:
+def accuracies(
+    readings: Iterable[tuple[Batch, Tensor]], commonest: Tensor | None
+) -> dict[str, float]:
     """`<name>_accuracy` for each of `ACCURACIES`, from batches and the codes read back."""
     totals = torch.zeros(len(ACCURACIES), 2, dtype=torch.int64)
     for batch, codes in readings:
@@ -43,7 +45,7 @@ def accuracies(readings: Iterable[tuple[Batch, Tensor]], commonest: Tensor) -> d
             right,
             mistakes == 0,
             Ragged(mistakes, batch.events.rows).sum() == 0,
-            commonest[rows.position] == token,
+            right[:0] if commonest is None else commonest[rows.position] == token,
             right[place > 1],
             *(right[kind == k] for k in _KINDS.values()),
         ]
@@ -51,4 +53,5 @@ def accuracies(readings: Iterable[tuple[Batch, Tensor]], commonest: Tensor) -> d
     return {
         f"{name}_accuracy": hits / tries if tries else math.nan
         for name, (hits, tries) in zip(ACCURACIES, totals.tolist(), strict=True)
+        if name != "baseline" or commonest is not None
     }

@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm import tqdm
 
+from ..data.errors import InputError
 from ..models.batches import Ints
 from .checkpoints import Checkpoint
 from .settings import Schedule, seeded
@@ -47,6 +48,7 @@ def _fabric(device: torch.device, precision: Any) -> Fabric:
 
 # %% ../../nbs/training/06_loop.ipynb #5c4aa72a
 _LEAST_STEPS = 30  # between validations
+_DIVERGED = 1e3  # no cross-entropy of a working network comes near this
 _LEAST_SECONDS = 2.0  # between checkpoints
 
 
@@ -145,15 +147,9 @@ class Trainer:
             self.progress = Progress(**notes["progress"])
 
     def fit(
-        self,
-        train: Ints,
-        valid: Ints,
-        checkpoint: Checkpoint | None = None,
-        spent: float = 0,
-        quiet: bool = False,
+        self, train: Ints, valid: Ints, checkpoint: Checkpoint | None = None, quiet: bool = False
     ) -> Progress:
-        """Train on the stays `train`. `spent` seconds of `max_minutes` are already used."""
-        self.progress.seconds = spent
+        """Train on the stays `train`, from the checkpoint if it holds this training."""
         if checkpoint:
             self._resume(checkpoint)
         s, p = self.schedule, self.progress
@@ -176,7 +172,7 @@ class Trainer:
                 self._step(order[i * s.batch_size : (i + 1) * s.batch_size])
                 bar.update()
                 p.seconds = time.monotonic() - began
-                if not math.isfinite(p.losses[-1]):
+                if not p.losses[-1] < _DIVERGED:
                     p.stopped_by = "divergence"
                 elif p.step == s.epochs * steps:
                     p.stopped_by = "epochs"
@@ -191,6 +187,12 @@ class Trainer:
                     now = time.monotonic()
                     self._save(checkpoint)  # and spend at most 2% of the time on saving
                     save_at = p.seconds + max(_LEAST_SECONDS, 50 * (time.monotonic() - now))
+        if not p.best_loss < _DIVERGED:
+            if checkpoint:
+                checkpoint.remove()
+            raise InputError(
+                "Training diverged before any weights were usable. Lower learning_rate."
+            )
         self.network.load_state_dict(self.best.state_dict())
         self.network.eval()
         return p

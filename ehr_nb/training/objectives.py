@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..models.architecture import Architecture
 from ..models.batches import Batch
-from ..models.classifier import TransformerClassifier
+from ..models.classifier import make_classifier
 from ..models.decoder import Decoder
 from ..models.encoder import Encoder
 from ..models.ragged import Ragged
@@ -52,16 +52,14 @@ class Prediction(Objective):
     def __init__(self, architecture: Architecture, vocabulary: int, targets: Targets) -> None:
         super().__init__(architecture, vocabulary)
         self.targets = targets
-        self.classifier = TransformerClassifier(architecture, len(targets.columns))
-
-    def logits(self, batch: Batch) -> Tensor:
-        return cast(Tensor, self.classifier(self.encoder(batch)))
+        self.classifier = make_classifier(architecture, len(targets.columns))
 
     def forward(self, batch: Batch, truth: Tensor) -> Tensor:
-        return self.targets.loss(self.logits(batch), truth)
+        logits = self.classifier(self.encoder(batch))  # (stays, members, columns)
+        return self.targets.loss(logits.flatten(0, 1), truth.repeat_interleave(logits.shape[1], 0))
 
     def probabilities(self, batch: Batch) -> Tensor:
-        return self.targets.probabilities(self.logits(batch))
+        return self.targets.probabilities(self.classifier(self.encoder(batch)).mean(1))
 
 
 def build(architecture: Architecture, vocabulary: int, targets: Targets) -> Objective:
