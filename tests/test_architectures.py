@@ -83,7 +83,7 @@ def test_it_overfits_a_small_batch(cohort, task, settings):
         }
         | settings
     )
-    architecture, _ = resolve("reconstruct" if rebuilds else "predict", "small", settings)
+    architecture, schedule = resolve("reconstruct" if rebuilds else "predict", "small", settings)
     serializer = Serializer.fit([cohort], 1000)
     serializer = serializer.with_ranks([cohort]) if architecture.pooling == "items" else serializer
     limits = Limits(32, 2 if rebuilds else 32, 512)
@@ -91,8 +91,8 @@ def test_it_overfits_a_small_batch(cohort, task, settings):
     truth = torch.tensor([[0.0], [1], [1], [0]])
     torch.manual_seed(0)
     network = build(architecture, len(serializer.vocabulary), Targets({}) if rebuilds else DIED)
-    optimizer = torch.optim.Adam(network.parameters(), 2e-3, fused=True)
-    for _ in range(600):
+    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    for _ in range(1000):
         optimizer.zero_grad()
         (loss := network(batch, truth)).backward()
         optimizer.step()

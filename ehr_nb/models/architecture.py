@@ -59,8 +59,8 @@ class Architecture(Limits):
     attention: str = "exact"
     performer_features: int = 64
     pooling: str = "narrow"
-    event_dropout: float = 0.3  # in training, when pooling by item
-    item_dropout: float = 0.2
+    event_dropout: float = 0.2  # in training, when pooling by item
+    item_dropout: float = 0.1
     decoding: str = "placeholders"
     classifier: str = "transformer"
     classifier_width: int = 128

@@ -49,7 +49,7 @@ class Encoder(nn.Module):
     def _stack(self, source: Shape, target: Shape, pooling: str) -> nn.Module:
         a = self.architecture
         if pooling == "items":
-            return ItemPooling(a.event_shape[1], target, a.item_dropout)
+            return ItemPooling(a.width, a.event_shape[1], target, a.item_dropout)
         if a.encoder == "cnn":
             return CnnEncoder(source, target, a.shortcuts)
         return TransformerEncoder(source, target, pooling, a.features)
@@ -64,8 +64,8 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Batch) -> Ragged:
         if isinstance(batch, ItemBatch):
-            vectors = (
-                self.text(self.embedding(codes)).mean() for codes in (batch.names, batch.texts)
-            )
-            return cast(Ragged, self.stay(batch, *vectors))
+            texts = self.text(self.embedding(batch.texts)).mean()
+            # Tokens alone: the type and place that all names share would make them look alike.
+            tokens = self.embedding.tables[0](unpack(batch.names.values)[0].to(texts.device))
+            return cast(Ragged, self.stay(batch, Ragged(tokens, batch.names.rows).sum(), texts))
         return cast(Ragged, self.stay(self.sequence(batch)))

@@ -57,12 +57,12 @@ class ItemCorpus(Corpus):
         if dropout:
             rank[(torch.rand(len(keys)) < _HIDDEN).numpy()[series]] = np.nan
         pointers, texts = pd.factorize(np.where(np.isnan(rank), events["text"], events["brief"]))
-        item, stay = map(torch.from_numpy, np.divmod(keys, len(stays)))
+        of_item, of_stay = map(torch.from_numpy, np.divmod(keys, len(stays)))
         return ItemBatch(
             texts=self._codes(texts),
             events=Ragged(torch.from_numpy(pointers), rows),
             names=self._codes(names),
-            stays=Ragged(stay, Rows(item.bincount())),
+            stays=Ragged(of_stay, Rows(of_item.bincount())),
             series=torch.from_numpy(series),
             rank=torch.from_numpy(rank),
             time=torch.from_numpy(events["time"].copy()),

@@ -62,11 +62,11 @@ def summarise(batch: ItemBatch, device: torch.device) -> Tensor:
 class ItemPooling(nn.Module):
     """The vectors of names and of event texts to `(t, c)` latents."""
 
-    def __init__(self, text_width: int, latent: Shape, dropout: float) -> None:
+    def __init__(self, name_width: int, text_width: int, latent: Shape, dropout: float) -> None:
         super().__init__()
         self.latent, self.dropout = latent, dropout
         size = latent[0] * latent[1]
-        self.weights = nn.Linear(text_width, SUMMARY_WIDTH * size, bias=False)
+        self.weights = nn.Linear(name_width, SUMMARY_WIDTH * size, bias=False)
         self.text = nn.Linear(text_width, size, bias=False)
         nn.init.normal_(self.weights.weight, std=0.3 / math.sqrt(SUMMARY_WIDTH))
 
@@ -89,5 +89,9 @@ class ItemPooling(nn.Module):
 
         h = F.silu(h + self.text(e)).view(-1, t, c)
         h = h * F.dropout(x.new_ones(len(h), t, 1), self.dropout, self.training)
-        z = sum_by(h, batch.stays.values, stays) / 6  # about the root of a stay's number of items
+        owner = batch.stays.values.to(h.device)
+        peak = h.new_zeros(stays, t, c).scatter_reduce(
+            0, owner[:, None, None].expand_as(h), h, "amax"
+        )
+        z = sum_by(h, owner, stays) / 6 + 0.3 * peak  # 6 is about the root of a stay's items
         return Ragged(z.flatten(0, 1), Rows(torch.full((stays,), t)))

@@ -33,4 +33,4 @@ class Favor(nn.Module):
         own = (k.square().sum(-1) * scale**2 / 2).masked_fill(~real[:, None], math.inf)
         keys = directions @ k.mT - own[:, :, None]  # (rows, heads, features, length)
         queries = q @ directions.T + keys.logsumexp(-1)[:, :, None]
-        return queries.softmax(-1) @ (keys.softmax(-1) @ v)
+        return torch.softmax(queries, -1) @ (torch.softmax(keys, -1) @ v)

@@ -44,9 +44,8 @@ class CrossAttention(nn.Module):
         return cast(Tensor, self.kv(z + sinusoids(*z.shape[1:]).to(z)))
 
     def attend(self, q: Tensor, memory: Tensor) -> Tensor:
-        return join_heads(
-            F.scaled_dot_product_attention(*split_heads(q, 1), *split_heads(memory, 2))
-        )
+        [q], (k, v) = split_heads(q, 1), split_heads(memory, 2)
+        return join_heads(F.scaled_dot_product_attention(q, k, v))
 
     def forward(self, x: Tensor, z: Tensor, groups: Groups) -> Tensor:
         memories = self.memory(take(z, torch.cat(groups.members))).split(

@@ -40,5 +40,7 @@ def item_effects(
         variants = events.take(row).drop_columns("stay").append_column("stay", pa.array(variant))
         predicted = probabilities(variants)
         effects[:] = predicted[0] - predicted[1:]
-    frame = pd.DataFrame(effects, names.set_names(["table", "item"]), list(columns))
+    frame = pd.DataFrame(
+        effects, pd.MultiIndex.from_tuples(list(names), names=["table", "item"]), list(columns)
+    )
     return frame.iloc[np.argsort(-np.abs(effects).max(1), kind="stable")]

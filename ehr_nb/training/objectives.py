@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from ..models.architecture import Architecture
 from ..models.batches import Batch
-from ..models.classifier import make_classifier
+from ..models.classifier import Perceptrons, make_classifier
 from ..models.decoder import Decoder
 from ..models.encoder import Encoder
 from ..models.ragged import Ragged
+from .metrics import Floats
 from .targets import Targets
 
 # %% ../../nbs/training/02_objectives.ipynb #29a01723
@@ -53,6 +54,11 @@ class Prediction(Objective):
         super().__init__(architecture, vocabulary)
         self.targets = targets
         self.classifier = make_classifier(architecture, len(targets.columns))
+
+    def start_at_base_rates(self, truth: Floats) -> None:
+        """Spare perceptrons from learning how rare each outcome is through their features."""
+        if isinstance(self.classifier, Perceptrons):
+            self.classifier.head["bias"].data[:] = self.targets.base_logits(truth)
 
     def forward(self, batch: Batch, truth: Tensor) -> Tensor:
         logits = self.classifier(self.encoder(batch))  # (stays, members, columns)

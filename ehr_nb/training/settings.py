@@ -69,8 +69,10 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "predict": {
         "paper": dict(batch_size=64),
-        "default": dict(_BY_ITEM, width=128, event_shape=(32, 128), latent=(16, 16)),
-        "small": dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(8, 16)),
+        "default": dict(
+            _BY_ITEM, width=128, event_shape=(32, 128), latent=(32, 16), learning_rate=1e-3
+        ),
+        "small": dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16)),
     },
     "predict in time order": {
         "paper": dict(batch_size=64),
@@ -125,7 +127,7 @@ def _follow(preset: dict[str, Any], chosen: Mapping[str, Any]) -> None:
         if chosen["latent"][1] in (128, 256):
             preset["width"] = max(preset["width"], int(chosen["latent"][1]))
     else:
-        a = asdict(Architecture()) | preset | chosen
+        a = asdict(Architecture()) | preset | dict(chosen)
         preset["event_shape"] = tuple(map(min, (a["event_tokens"], a["width"]), a["event_shape"]))
 
 
@@ -144,6 +146,8 @@ def resolve(
     flat = chosen.get("structure") == "flat"
     in_order = job == "predict" and (flat or chosen.get("pooling", "items") != "items")
     base = dict(PRESETS["predict in time order" if in_order else job][preset])
+    if "transformer" in (chosen.get("encoder"), chosen.get("decoder")) and "learning_rate" in base:
+        base["learning_rate"] = min(base["learning_rate"], 1e-3)  # Transformers need a gentler one
     if flat:
         base["attention"] = "performer"
     with suppress(KeyError, TypeError, IndexError):  # a malformed size is reported below

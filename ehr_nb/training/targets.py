@@ -96,6 +96,15 @@ class Targets:
             total = total + (each * truth[:, span.start].isfinite()).mean()
         return total
 
+    def base_logits(self, truth: Floats) -> Tensor:
+        """The logits of each column's rate in `truth`, kept away from 0 and 1."""
+        rate = torch.tensor((np.nansum(truth, 0) + 0.5) / (np.isfinite(truth).sum(0) + 1))
+        parts = [
+            rate[span].log() if label.kind == "multiclass" else rate[span].logit()
+            for _, label, span in self.spans()
+        ]
+        return torch.cat(parts).float()
+
     def probabilities(self, logits: Tensor) -> Tensor:
         """Classes that exclude each other sum to one; the rest stand alone."""
         parts = [

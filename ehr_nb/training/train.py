@@ -33,7 +33,7 @@ from .fine_tuning import as_run, copy_weights, inherited
 from .hospitals import check_same_splits, origin, pooled_stays
 from .loop import Trainer
 from .metrics import Floats
-from .objectives import build
+from .objectives import Prediction, build
 from .run import FILES, MANIFEST, Run, as_cohort
 from .settings import pick_device, resolve, seeded
 from .targets import Targets
@@ -124,9 +124,8 @@ def train(
     `out` is killed, the same call resumes it.
     """
     target, out = pick_device(device), None if out is None else Path(out).expanduser()
-    cohorts = [
-        as_cohort(c) for c in (cohort if isinstance(cohort, list | tuple) and cohort else [cohort])
-    ]
+    sources: Sequence[Any] = cohort if isinstance(cohort, list | tuple) and cohort else [cohort]
+    cohorts = [as_cohort(source) for source in sources]
     targets, stays = _targets(task, cohorts), pooled_stays(cohorts)
     targets = targets.shareable(stays[stays["split"] == "train"])
     earlier = None if init is None else as_run(init)
@@ -135,7 +134,7 @@ def train(
     job = "predict" if targets.labels else "reconstruct"
     preset = preset or (earlier.summary["preset"] if earlier else "default")
     architecture, schedule = resolve(
-        job, preset, settings, earlier and inherited(earlier, targets, settings)
+        job, preset, settings, inherited(earlier, targets, settings) if earlier else {}
     )
     truth = targets.matrix(stays)
     train_rows, valid_rows, test_rows = _splits(stays, targets, truth)
@@ -150,6 +149,8 @@ def train(
     corpus = serializer.read(cohorts, architecture)
     with seeded(torch.device("cpu"), schedule.seed):
         network = build(architecture, len(serializer.vocabulary), targets)
+    if isinstance(network, Prediction):
+        network.start_at_base_rates(truth[train_rows])
     if earlier:
         copy_weights(earlier, network, targets)
     run = Run(architecture, schedule, targets, serializer, network)

@@ -1,16 +1,20 @@
-"""Speed and peak memory of the fast path and the padded pass, each in a process of its own."""
+"""What the benchmark notebooks share: their cohorts, and ways to take speed and peak memory."""
 
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import padded
+import pandas as pd
+import pyarrow.compute as pc
 import torch
 
 import ehr_nb
+from ehr_nb.data.cohort import drafting, write_cohort
 from ehr_nb.data.examples import toy_cohort
 from ehr_nb.training.train import train
 
@@ -28,6 +32,47 @@ def open_cohort(name, data, scratch, hours=12):
     return ehr_nb.prepare(
         Path(data, "icu-challenge-2012"), out, layout=layout, observation_hours=hours
     )
+
+
+def copied(cohort, out, stays, labels, events=None):
+    """`cohort` with other stays and labels, and perhaps other events."""
+    kept = {name: getattr(cohort, name) for name in ("kind", "observation_hours", "columns")}
+    with drafting(out) as draft:
+        write_cohort(
+            draft, stays, events or (part for _, part in cohort.chunks()), labels=labels, **kept
+        )
+    return ehr_nb.Cohort.open(out)
+
+
+def repeated(cohort, times, out):
+    """`cohort` several times over."""
+    stays = pd.concat([cohort.stays] * times, ignore_index=True)
+    events = (
+        part.set_column(0, "stay", pc.add(part["stay"], i * len(cohort)))
+        for i in range(times)
+        for _, part in cohort.chunks()
+    )
+    return copied(cohort, out, stays.assign(stay_id=stays.index), cohort.labels, events)
+
+
+def timed(call, *args):
+    """The seconds that a call takes."""
+    began = time.perf_counter()
+    call(*args)
+    return time.perf_counter() - began
+
+
+def applied(cohort, out, method):
+    """Stays and seconds of a run's `encode` or `predict`."""
+    return len(cohort), timed(getattr(ehr_nb.load(out), method), cohort)
+
+
+@torch.no_grad()
+def padded_encode(cohort, run):
+    """Stays a second of padded forward passes, after one to warm up."""
+    grids = [padded.grid(run.network, batch) for _, batch in islice(run.batches(cohort), 3)]
+    seconds = [timed(lambda codes: padded.latent(run.network, codes)[0].cpu(), g) for g in grids]
+    return sum(map(len, grids[1:])) / sum(seconds[1:])
 
 
 def through_train(cohort, out, **settings):
