@@ -18,16 +18,16 @@ from .plans import Shape
 from .ragged import Ragged, Rows, sum_by, take
 
 # %% ../../nbs/models/16_item_pooling.ipynb #e9689f27
-_WAVES = 6
+_BUMPS = 8
 _RECENCY = (0, 4, 16, -6)  # an event at time t weighs exp(rate * t), at most 1
-SUMMARY_WIDTH = (len(_RECENCY) + 3) * (_WAVES + 1) + len(_RECENCY) + 4
+SUMMARY_WIDTH = (len(_RECENCY) + 3) * (_BUMPS + 1) + len(_RECENCY) + 4
 
 
 def expand(rank: Tensor) -> Tensor:
     """The functions of each rank; zero for NaN."""
-    k = torch.arange(1, _WAVES + 1, device=rank.device)
-    tails = torch.special.ndtri(rank.clamp(1e-3, 1 - 1e-3))[:, None] / 2
-    return torch.cat([torch.cos(math.pi * rank[:, None] * k) / k, tails], dim=1).nan_to_num()
+    q = torch.special.ndtri(rank.clamp(1e-3, 1 - 1e-3))[:, None]
+    centres = torch.linspace(-2.5, 2.5, _BUMPS, device=rank.device)
+    return torch.cat([q / 2, 0.6 * (-(q - centres).square()).exp()], dim=1).nan_to_num()
 
 
 def recency(time: Tensor) -> Tensor:

@@ -170,5 +170,6 @@ def plot_attention(weights: NDArray[np.float32]) -> None:
     for head, ax in enumerate(axes):
         image = ax.imshow(weights[head], norm=norm)
         ax.set(title=f"head {head + 1}", xlabel="event looked at")
+        ax.locator_params(integer=True)
     axes[0].set(ylabel="event looking")
     plt.colorbar(image, ax=axes, shrink=0.7, label="weight")
