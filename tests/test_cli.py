@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
@@ -169,10 +171,14 @@ def test_a_stopped_run_leaves_no_kernel_and_resumes(stop):
             kernel = psutil.Process(int(line.split()[1]))
             assert "is running" in ehr_nb("run", "tiny.ipynb", "out=out", status=2).stderr
             os.kill(running.pid, stop)
-            running.communicate(timeout=120)  # the pipe closes when the kernel has gone too
+            running.communicate(timeout=120)
         finally:
             running.kill()
-    assert not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE
+    deadline = time.monotonic() + 120
+    with suppress(psutil.NoSuchProcess):
+        while kernel.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline, "the kernel was left running"
+            time.sleep(0.1)
     assert not Path("out/result.json").exists()
     ehr_nb("run", "tiny.ipynb", "out=out", MISTAKE, status=2)
     ehr_nb("run", "tiny.ipynb", "out=out")

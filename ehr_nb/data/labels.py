@@ -7,13 +7,16 @@ __all__ = ['OUTCOMES', 'outcome_labels', 'plain_integers', 'own_label']
 
 # %% ../../nbs/data/10_labels.ipynb #938b2c58
 import re
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from .cells import HOUR, NOTHING
 from .cohort import NUMBER, Label
 from .errors import InputError
-from .layout import Window
+
+if TYPE_CHECKING:  # training reads `OUTCOMES`, and a layout needs DuckDB
+    from ehr_nb.data.layout import Window
 
 # %% ../../nbs/data/10_labels.ipynb #212db093
 _PLACES = {
@@ -30,7 +33,7 @@ OUTCOMES = {
 }
 
 
-def outcome_labels(facts: pd.DataFrame, window: Window) -> pd.DataFrame:
+def outcome_labels(facts: pd.DataFrame, window: "Window") -> pd.DataFrame:
     """The `OUTCOMES` of each stay.
 
     `facts` has `length` and `left` (E) in microseconds, the flags `died`, `died_in_icu` and

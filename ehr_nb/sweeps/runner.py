@@ -10,6 +10,7 @@ import ast
 import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -83,8 +84,9 @@ def _kernel_manager() -> Iterator[type[AsyncKernelManager]]:
                     **options,
                 )
 
-            async def _async_interrupt_kernel(self) -> None:
-                """Shutting down interrupts first, which makes an idle kernel log an error."""
+            async def start_kernel(self, **options: Any) -> None:
+                """What cells write arrives as messages. The rest is noise from shutting down."""
+                await super().start_kernel(**options, stderr=subprocess.DEVNULL)
 
         yield Manager
 
