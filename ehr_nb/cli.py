@@ -40,7 +40,9 @@ def _explaining_failures() -> Iterator[None]:
 # %% ../nbs/cli.ipynb #61dc1d3a
 @app.command()
 def run(
-    experiment: Annotated[str, typer.Argument(help="reconstruct, predict or a notebook's path.")],
+    experiment: Annotated[
+        str, typer.Argument(help="reconstruct, predict, generate or a notebook's path.")
+    ],
     settings: Annotated[
         list[str] | None,
         typer.Argument(metavar="KEY=VALUE...", help="For example data=FOLDER latent=64,8."),
@@ -72,7 +74,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("demo"),
     minutes: Annotated[float, typer.Option(help="Training time for each experiment.")] = 1,
 ) -> None:
-    """Prepare a cohort, train two small models and write their reports."""
+    """Prepare a cohort, train small models and write their reports."""
     from ehr_nb.demo import run_demo
 
     with _explaining_failures():

@@ -1,4 +1,4 @@
-"""The Python examples of the README and the training page run as they are written."""
+"""The Python examples of the README and the manual run as they are written."""
 
 import re
 from pathlib import Path
@@ -8,11 +8,19 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md"])
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page",
+    ("page", "made"),
+    [
+        ("README.md", "demo/run"),
+        ("docs/training.md", "demo/run"),
+        ("docs/synthesis.md", "demo/tables"),
+    ],
+)
+def test_examples_run(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(block, names)
-    assert 0 <= names["run"].metrics["mortality/auroc"] <= 1
+    assert list(Path(made).iterdir())

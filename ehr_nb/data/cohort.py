@@ -23,6 +23,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .errors import InputError, check_number
+from .export import write_tables
 from .features import summarise
 from .folders import publishing, read_manifest
 
@@ -63,20 +64,29 @@ def event_text(events: pa.Table) -> pa.Array:
     return pc.binary_join_element_wise(events["table"].combine_chunks(), rest, "")
 
 
-def _own_columns(events: pa.Table, columns: Sequence[str]) -> pd.DataFrame:
-    """Spread the cells of one table's events over its columns, as numbers where all are."""
+def _own_columns(events: pa.Table, table: str, columns: Sequence[str]) -> pa.Table:
+    """One table's events, with their cells spread over its columns as text."""
+    events = events.filter(pc.equal(events["table"], table))
     names, cells = pc.list_flatten(events["names"]), pc.list_flatten(events["cells"])
     rows = pc.list_parent_indices(events["names"].combine_chunks()).to_numpy()
-    frame = pd.DataFrame(index=pd.RangeIndex(len(events)))
+    spread = events.select(["stay", "minute"])
     for column in columns:
-        here = pc.equal(names, column.lower())
-        texts = cells.filter(here).to_pandas().set_axis(rows[here.to_numpy()])
-        codes = texts.str.match(r"0[0-9]|[0-9]{16}")  # a float would lose digits
-        numeric = texts.str.fullmatch(NUMBER).all() and not codes.any()
-        frame[column] = texts.astype(float) if numeric else texts
-    return frame
+        here = np.flatnonzero(pc.equal(names, column.lower()))
+        cell = np.full(len(events), -1)
+        cell[rows[here]] = here
+        spread = spread.append_column(column, cells.take(pa.array(cell, mask=cell < 0)))
+    return spread
 
-# %% ../../nbs/data/04_cohort.ipynb #39bcde11
+
+def _are_numbers(texts: pa.ChunkedArray) -> bool:
+    codes = pc.match_substring_regex(texts, "^(0[0-9]|[0-9]{16})")  # a float would lose digits
+    return bool(
+        pc.all(
+            pc.and_not(pc.match_substring_regex(texts, f"^{NUMBER}$"), codes), min_count=0
+        ).as_py()
+    )
+
+
 @contextmanager
 def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
     try:
@@ -211,11 +221,39 @@ class Cohort:
     ) -> dict[str, pd.DataFrame]:
         """Each table's events as a frame of `stay_id`, `minute` and the table's own columns."""
         events = pa.concat_tables(self._of_stays(stay_ids))
-        frames = {}
-        for table, columns in self.columns.items():
-            part = events.filter(pc.equal(events["table"], table))
-            frames[table] = self._with_ids(part).join(_own_columns(part, columns))
-        return frames
+        schemas, tables = self._schemas([events]), self._tables(events)
+        return {name: rows.cast(schemas[name]).to_pandas() for name, rows in tables.items()}
+
+    def _tables(self, events: pa.Table) -> dict[str, pa.Table]:
+        ids = pa.array(self._stays["stay_id"])
+        tables = {name: _own_columns(events, name, own) for name, own in self.columns.items()}
+        return {k: t.set_column(0, "stay_id", ids.take(t.column(0))) for k, t in tables.items()}
+
+    def _schemas(self, parts: Iterable[pa.Table]) -> dict[str, pa.Schema]:
+        """Each table's types. A column holds numbers if all its cells in `parts` are numbers."""
+        numeric = {name: np.ones(len(own), bool) for name, own in self.columns.items()}
+        for tables in map(self._tables, parts):
+            for name, rows in tables.items():
+                numeric[name] &= np.array(list(map(_are_numbers, rows.columns[2:])), bool)
+        front = [("stay_id", pa.array(self._stays["stay_id"]).type), ("minute", pa.float64())]
+        kinds = {
+            name: [pa.float64() if flag else pa.string() for flag in flags]
+            for name, flags in numeric.items()
+        }
+        return {
+            name: pa.schema([*front, *zip(own, kinds[name], strict=True)])
+            for name, own in self.columns.items()
+        }
+
+    def export(self, out: str | Path, format: str = "csv") -> Path:
+        """Write `stays` and `tables()` as "csv" or "parquet" files in the folder `out`."""
+        folder = Path(out).expanduser()
+        with _parquet(self.folder / _STAYS) as file:
+            stays = file.read()
+        parts = (self._tables(events) for _, events in self.chunks())
+        facts = {"kind": self.kind, "observation_hours": self.observation_hours}
+        write_tables(folder, format, stays, self._schemas(self._of_stays(None)), parts, facts)
+        return folder
 
     def features(self, max_items: int | None = None) -> pd.DataFrame:
         """A row a stay, with columns `table/item/first`, `last`, `min`, `max`, `mean`, `count`.

@@ -123,11 +123,17 @@ class SelfAttention(nn.Module):
             mixed.append(join_heads(self.kernel(q, k, v, real.to(x.device))))
         return self._finish(x, groups.join(mixed))
 
+    def new_cache(self, rows: int, length: int) -> Tensor:
+        """Room for keys and values: `(2, rows, heads, length, head width)`."""
+        width = self.out.in_features
+        return self.out.weight.new_empty(
+            2, rows, width // head_width(width), length, head_width(width)
+        )
+
     def step(self, x: Tensor, cache: Tensor) -> Tensor:
         """One more position of each row. `cache` has the earlier ones, and a last slot for this."""
-        cache[:, -1:] = self.qkv(x)
-        q, k, v = split_heads(cache, 3)
-        return self._finish(x, join_heads(F.scaled_dot_product_attention(q[:, :, -1:], k, v)))
+        q, cache[0, :, :, -1:], cache[1, :, :, -1:] = split_heads(self.qkv(x), 3)
+        return self._finish(x, join_heads(F.scaled_dot_product_attention(q, cache[0], cache[1])))
 
     def _finish(self, x: Tensor, mixed: Tensor) -> Tensor:
         x = x + cast(Tensor, self.out(mixed))

@@ -34,6 +34,10 @@ def after_first(marks: Ragged) -> Tensor:
     return before > before[marks.rows.starts][marks.rows.row]
 
 
+def _is_last(texts: Ragged) -> Tensor:
+    return Ragged((unpack(texts.values)[0] == LAST_EVENT).long(), texts.rows).sum() > 0
+
+
 class Decoder(nn.Module):
     """Latents to tokens and types."""
 
@@ -117,13 +121,20 @@ class Decoder(nn.Module):
         return Ragged.from_padded(codes, Rows(lengths))
 
     @torch.no_grad()
+    def write(self, z: Tensor, most: Rows) -> Batch:
+        """The stays that hierarchical latents spell: up to a *last* token, or to `most` events."""
+        vectors, which = self.stay(self.narrow(z), most).values.unique(dim=0, return_inverse=True)
+        texts, which = self._spell(vectors.unflatten(1, self.architecture.event_shape)), which.cpu()
+        kept = ~after_first(Ragged(_is_last(texts)[which], most))
+        return Batch(texts, Ragged(which[kept], Rows(most.row[kept].bincount())))
+
+    @torch.no_grad()
     def read(self, z: Tensor, batch: Batch) -> Tensor:
         """What the decoder writes at each real position of `batch`; 0 where it has stopped."""
         vectors, _, which = self._sources(z, batch)
         written = self._spell(vectors).select(which)
         if self.architecture.flat:
             return written.gather(batch.flat.rows.row, batch.flat.rows.position)
-        is_last = Ragged((unpack(written.values)[0] == LAST_EVENT).long(), written.rows).sum() > 0
-        stopped = after_first(Ragged(is_last, batch.events.rows))
+        stopped = after_first(Ragged(_is_last(written), batch.events.rows))
         real = batch.tokens.rows
         return written.gather(real.row, real.position) * ~stopped[real.row]

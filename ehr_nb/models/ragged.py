@@ -90,6 +90,11 @@ class Ragged(NamedTuple):
         """The sum of each sequence."""
         return sum_by(self.values, self.rows.row, len(self.rows))
 
+    def running_sum(self) -> Tensor:
+        """At each position, the sum of its sequence so far."""
+        longest = int(self.rows.lengths.max().clamp(min=1)) if len(self.rows) else 1
+        return Ragged.from_padded(self.padded(longest).cumsum(1), self.rows).values
+
     def block_sums(self, size: int) -> "Ragged":
         """The sum of every `size` neighbouring positions."""
         rows = self.rows.shrunk(size)

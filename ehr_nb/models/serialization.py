@@ -23,12 +23,14 @@ from .ranks import Floats, Ranks
 from ehr_nb.models.vocabulary import (
     END,
     FIRST_GAP_BIN,
+    FIRST_SUBWORD,
     GAP_BINS,
     KIND_SHIFT,
     LAST_EVENT,
     MIN_PATIENTS,
     NO_GAP,
     START,
+    TOKEN_MASK,
     Kind,
     Usage,
     Vocabulary,
@@ -200,8 +202,15 @@ class Serializer:
         ]
         return parts[0].join(parts)
 
+    def fields(self, codes: Sequence[int]) -> list[tuple[int, str]]:
+        """The kind and text of each field of one event. A marker out of place is a field too."""
+        found = []
+        for kind, run in groupby(codes[1:-2], lambda code: code >> KIND_SHIFT & 0xF):
+            own = list(run)
+            is_text = all(code & TOKEN_MASK >= FIRST_SUBWORD for code in own)
+            found.append((kind, self.vocabulary.decode(own)) if is_text else (Kind.PADDING, ""))
+        return found
+
     def decode(self, codes: Sequence[int]) -> list[str]:
         """The table name, then column names and values by turns, of one event."""
-        fields = groupby(codes, lambda code: code >> KIND_SHIFT & 0xF)
-        words = (Kind.TABLE, Kind.COLUMN, Kind.VALUE)
-        return [self.vocabulary.decode(field) for kind, field in fields if kind in words]
+        return [text for _, text in self.fields(codes)]

@@ -121,12 +121,12 @@ class AutoregressiveDecoder(_Widening):
         """`(rows, length)` codes, each chosen from its position's output vector."""
         blocks: list[tuple[Any, ...]] = list(zip(self.cross, self.layers, self.resize, strict=True))
         memories = [cross.memory(z) for cross, _, _ in blocks]
-        caches = [z.new_empty(len(z), length, 3 * width) for width in self.widths]
+        caches = [layer.new_cache(len(z), length) for _, layer, _ in blocks]
         codes = torch.zeros(len(z), 1 + length, dtype=torch.int64, device=z.device)
         for i, position in enumerate(sinusoids(length, z.shape[2]).to(z)):
             x = self.embedding(codes[:, i, None] & TOKEN_MASK) + position
             for (cross, layer, widen), memory, cache in zip(blocks, memories, caches, strict=True):
                 x = x + cross.out(cross.attend(cross.q(x), memory))
-                x = widen(layer.step(x, cache[:, : i + 1]))
+                x = widen(layer.step(x, cache[..., : i + 1, :]))
             codes[:, i + 1] = choose(x[:, 0])
         return codes[:, 1:]

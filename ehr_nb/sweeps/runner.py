@@ -84,7 +84,7 @@ def _kernel_manager() -> Iterator[type[AsyncKernelManager]]:
                     **options,
                 )
 
-            async def start_kernel(self, **options: Any) -> None:
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 """What cells write arrives as messages. The rest is noise from shutting down."""
                 await super().start_kernel(**options, stderr=subprocess.DEVNULL)
 
@@ -138,7 +138,7 @@ def _locked(out: Path) -> Iterator[None]:
         yield
 
 # %% ../../nbs/sweeps/00_runner.ipynb #71441ca7
-_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run"}
+_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run", "synthetic", "tables"}
 
 
 def _remove(path: Path) -> None:

@@ -8,13 +8,17 @@ __all__ = ['Tensors', 'Checkpoint']
 # %% ../../nbs/training/05_checkpoints.ipynb #bbd89758
 import json
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from safetensors import safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
+
+from ..data.cohort import Cohort
 
 Tensors = dict[str, dict[str, Tensor]]  # named groups of named tensors
 
@@ -25,6 +29,21 @@ class Checkpoint:
 
     path: Path
     identity: str
+
+    @classmethod
+    def beside(
+        cls,
+        out: Path,
+        stage: str,
+        settings: Mapping[str, Any],
+        targets: object,
+        cohorts: Iterable[Cohort],
+        start: nn.Module,
+    ) -> Self:
+        """Beside `out`. The time limit is no part of the identity, so resuming may change it."""
+        facts = ({**settings, "max_minutes": None}, targets, [c.fingerprint for c in cohorts])
+        identity, out = sha256(repr(facts).encode() + save(start.state_dict())), out.resolve()
+        return cls(out.with_name(f".{out.name}{stage}.resume"), identity.hexdigest())
 
     @property
     def _draft(self) -> Path:

@@ -124,7 +124,8 @@ class Trainer:
         else:
             p.stale, p.rate = p.stale + 1, p.rate * self.schedule.slowdown
 
-    def _save(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Write the state. Resuming from that of a finished training only restores its result."""
         tensors = {name: getattr(self, name).state_dict() for name in ("network", "best")}
         tensors |= {"average": self.average.state_dict()} if self.schedule.averaging else {}
         tensors |= {str(i): state for i, state in self.adam.state_dict()["state"].items()}
@@ -147,7 +148,12 @@ class Trainer:
             self.progress = Progress(**notes["progress"])
 
     def fit(
-        self, train: Ints, valid: Ints, checkpoint: Checkpoint | None = None, quiet: bool = False
+        self,
+        train: Ints,
+        valid: Ints,
+        checkpoint: Checkpoint | None = None,
+        quiet: bool = False,
+        name: str = "training",
     ) -> Progress:
         """Train on the stays `train`, from the checkpoint if it holds this training."""
         if checkpoint:
@@ -156,9 +162,8 @@ class Trainer:
         steps = math.ceil(len(train) / s.batch_size)  # an epoch
         every = steps * math.ceil(_LEAST_STEPS / steps)
         began, save_at, order = time.monotonic() - p.seconds, p.seconds + _LEAST_SECONDS, None
-        name = "resuming" if p.step else "training"
         with tqdm(
-            desc=name,
+            desc=f"resuming {name}" if p.step else name,
             initial=p.step,
             total=s.epochs * steps,
             unit="step",
@@ -185,7 +190,7 @@ class Trainer:
                         p.stopped_by = "patience"
                 if checkpoint and p.seconds >= save_at and not p.stopped_by:
                     now = time.monotonic()
-                    self._save(checkpoint)  # and spend at most 2% of the time on saving
+                    self.save(checkpoint)  # and spend at most 2% of the time on saving
                     save_at = p.seconds + max(_LEAST_SECONDS, 50 * (time.monotonic() - now))
         if not p.best_loss < _DIVERGED:
             if checkpoint:

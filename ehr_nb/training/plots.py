@@ -20,27 +20,16 @@ from sklearn.metrics import roc_curve
 
 from ..data.cohort import Cohort
 from ..data.errors import check_choice
+from ..data.figures import literal, panels
 from ..models.vocabulary import MIN_PATIENTS
+from .encoder_run import EncoderRun
 from .metrics import Floats
 from .run import Run
 
 # %% ../../nbs/training/14_plots.ipynb #a9ecb0b7
-def _literal(text: object) -> str:
-    """Users' text, kept from being read as a formula."""
-    return str(text).replace("$", r"\$")
-
-
-def _axes(width: float, height: float, columns: int = 1) -> list[Axes]:
-    figure = plt.figure(figsize=(width, height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
-    for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
 def _bars(values: pd.Series, form: str, xlabel: str) -> Axes:
-    [ax] = _axes(6, 0.7 + 0.3 * len(values))
-    bars = ax.barh([_literal(name) for name in values.index], values.fillna(0))
+    [ax] = panels(6, 0.7 + 0.3 * len(values))
+    bars = ax.barh([literal(name) for name in values.index], values.fillna(0))
     labels = ["undefined" if np.isnan(v) else format(v, form) for v in values]
     ax.bar_label(bars, labels, padding=3)
     ax.invert_yaxis()
@@ -54,8 +43,18 @@ def plot_funnel(cohort: Cohort) -> None:
 
 
 def plot_learning(run: Run) -> None:
-    """The training and validation losses, and the epoch whose weights were kept."""
-    [ax], history = _axes(6, 2.8), run.history.set_index("epoch")
+    """Each stage's training and validation losses, and the epoch whose weights were kept."""
+    stages = run.history.groupby(
+        run.history.get("stage", np.full(len(run.history), "")), sort=False
+    )
+    for ax, (stage, history) in zip(
+        panels(6 + 3 * (len(stages) - 1), 2.8, len(stages)), stages, strict=True
+    ):
+        _curves(ax, history.set_index("epoch"))
+        ax.set_title(str(stage))
+
+
+def _curves(ax: Axes, history: pd.DataFrame) -> None:
     ax.plot(history["train_loss"], ".-", label="training")
     ax.plot(history["valid_loss"], ".-", label="validation")
     for epoch in history["valid_loss"].dropna().nsmallest(1).index:
@@ -78,7 +77,7 @@ _PARTS = {
 }
 
 
-def plot_accuracy(run: Run) -> None:
+def plot_accuracy(run: EncoderRun) -> None:
     """A reconstruction's accuracy on each type of token."""
     values = pd.Series({name: run.metrics[f"{key}_accuracy"] for key, name in _PARTS.items()})
     ax = _bars(values, ".3f", "share rebuilt exactly, test split")
@@ -86,22 +85,22 @@ def plot_accuracy(run: Run) -> None:
     ax.set(xlim=(0, 1.12))
 
 # %% ../../nbs/training/14_plots.ipynb #67fede12
-def _test_pairs(run: Run, cohort: Cohort) -> Iterator[tuple[str, Floats, Floats]]:
+def _test_pairs(run: EncoderRun, cohort: Cohort) -> Iterator[tuple[str, Floats, Floats]]:
     truth, probability = run.targets.matrix(cohort.stays), run.predict(cohort).to_numpy()
     for name, _, span in run.targets.spans():
         rows = (cohort.stays["split"] == "test").to_numpy() & np.isfinite(truth[:, span.start])
         yield name, truth[rows, span].ravel(), probability[rows, span].ravel()
 
 
-def plot_predictions(run: Run, cohort: Cohort) -> None:
+def plot_predictions(run: EncoderRun, cohort: Cohort) -> None:
     """ROC and calibration curves of each label, on the test split."""
-    roc, calibration = _axes(8, 3.8, columns=2)
+    roc, calibration = panels(8, 3.8, columns=2)
     for name, truth, probability in _test_pairs(run, cohort):
         if len(np.unique(truth)) < 2:
-            roc.plot([], [], label=f"{_literal(name)}: undefined, one class")
+            roc.plot([], [], label=f"{literal(name)}: undefined, one class")
             calibration.plot([], [])
             continue
-        roc.plot(*roc_curve(truth, probability)[:2], label=_literal(name))
+        roc.plot(*roc_curve(truth, probability)[:2], label=literal(name))
         bins = int(np.clip(len(truth) // 10, 1, 10))
         observed, predicted = calibration_curve(
             truth, probability, n_bins=bins, strategy="quantile"
@@ -124,7 +123,7 @@ def plot_effects(effects: pd.DataFrame, column: str | None = None, top: int = 12
     column = str(effects.columns[0]) if column is None else column
     check_choice("column", column, effects.columns)
     values = _largest(effects[column], top)
-    ax = _bars(values, "+.3f", f"effect on the probability of {_literal(column)}")
+    ax = _bars(values, "+.3f", f"effect on the probability of {literal(column)}")
     for bar, value in zip(ax.patches, values, strict=True):
         bar.set_color("tab:red" if value > 0 else "tab:blue")
     ax.axvline(0, color="black", lw=0.8)
@@ -132,7 +131,7 @@ def plot_effects(effects: pd.DataFrame, column: str | None = None, top: int = 12
     ax.margins(x=0.25, y=0.02)
 
 
-def typical_effects(run: Run, cohort: Cohort, stays: int = 30) -> pd.DataFrame:
+def typical_effects(run: EncoderRun, cohort: Cohort, stays: int = 30) -> pd.DataFrame:
     """Each item's mean absolute effect, in the first test stay of up to `stays` patients."""
     wanted = cohort.stays.query("split == 'test'").drop_duplicates("patient_id").index[:stays]
     found = [
@@ -151,21 +150,19 @@ def typical_effects(run: Run, cohort: Cohort, stays: int = 30) -> pd.DataFrame:
     return by_item.mean()[by_item.size() >= MIN_PATIENTS]
 
 
-def plot_typical_effects(run: Run, cohort: Cohort, top: int = 12) -> None:
+def plot_typical_effects(run: EncoderRun, cohort: Cohort, top: int = 12) -> None:
     """The items with the largest `typical_effects` on the first probability."""
     column = run.targets.columns[0]
     values = _largest(typical_effects(run, cohort)[column], top)
     if values.empty:
         print(f"No item is shared by {MIN_PATIENTS} test patients.")
     else:
-        _bars(values, ".3f", f"mean change in the probability of {_literal(column)}").margins(
-            x=0.15
-        )
+        _bars(values, ".3f", f"mean change in the probability of {literal(column)}").margins(x=0.15)
 
 
 def plot_attention(weights: NDArray[np.float32]) -> None:
     """The maps of `run.attention`, a panel a head."""
-    axes = _axes(2.4 * len(weights) + 0.8, 2.6, columns=len(weights))
+    axes = panels(2.4 * len(weights) + 0.8, 2.6, columns=len(weights))
     norm = PowerNorm(0.5, 0, float(weights.max()))
     for head, ax in enumerate(axes):
         image = ax.imshow(weights[head], norm=norm)

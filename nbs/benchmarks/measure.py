@@ -16,7 +16,7 @@ import torch
 import ehr_nb
 from ehr_nb.data.cohort import drafting, write_cohort
 from ehr_nb.data.examples import toy_cohort
-from ehr_nb.training.train import train
+from ehr_nb.tasks import train
 
 DEMOS = {"MIMIC-III": "mimic-iii-demo", "MIMIC-IV": "mimic-iv-demo", "eICU": "eicu-demo"}
 
@@ -65,6 +65,12 @@ def timed(call, *args):
 def applied(cohort, out, method):
     """Stays and seconds of a run's `encode` or `predict`."""
     return len(cohort), timed(getattr(ehr_nb.load(out), method), cohort)
+
+
+def generated(out, n):
+    """Stays and seconds of a run's `generate`."""
+    run = ehr_nb.load(out)
+    return n, timed(lambda: run.generate(n, quiet=True))
 
 
 @torch.no_grad()
