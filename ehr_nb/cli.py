@@ -41,7 +41,7 @@ def _explaining_failures() -> Iterator[None]:
 @app.command()
 def run(
     experiment: Annotated[
-        str, typer.Argument(help="reconstruct, predict, generate or a notebook's path.")
+        str, typer.Argument(help="reconstruct, predict, generate, audit or a notebook's path.")
     ],
     settings: Annotated[
         list[str] | None,

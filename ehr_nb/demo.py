@@ -12,8 +12,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from .data.errors import InputError, check_number
-from .data.pages import GENERATOR, page
+from .data.errors import check_number
+from .data.pages import check_page, page
 from .data.sources import cohort_from
 from .sweeps.runner import REPORT, run_experiment
 
@@ -27,12 +27,17 @@ _HEADLINES = {
     "value_ks": "distance from real values (KS)",
     "correlation_gap": "gap from real correlations",
 }
-_TITLES = {"reconstruct": "Reconstruction", "predict": "Prediction", "generate": "Synthetic stays"}
+_TITLES = {
+    "reconstruct": "Reconstruction",
+    "predict": "Prediction",
+    "generate": "Synthetic stays",
+    "audit": "Privacy audit",
+}
 
 
-def _section(name: str, metrics: Mapping[str, float | None]) -> str:
-    rows = ""
-    for key, value in metrics.items():
+def _section(name: str, result: Mapping[str, Any]) -> str:
+    rows, text = "", result.get("summary", {}).get("text", "")
+    for key, value in result["metrics"].items():
         label, _, metric = key.rpartition("/")
         if metric in _HEADLINES and label.partition("/")[0] not in ("real", "model"):
             figure = "undefined" if value is None else f"{value:.3f}"
@@ -40,7 +45,7 @@ def _section(name: str, metrics: Mapping[str, float | None]) -> str:
             heading += ", trained on them" * (name == "generate" and metric == "auroc")
             rows += f"<tr><th>{escape(heading)}</th><td>{figure}</td></tr>"
     link = f'<a href="{name}/{REPORT}">Read the report</a>'
-    return f"<h2>{_TITLES[name]}</h2>\n<table>{rows}</table>\n<p>{link}</p>"
+    return f"<h2>{_TITLES[name]}</h2>\n<table>{rows}</table>\n<p>{escape(text)} {link}</p>"
 
 
 def index_page(results: Mapping[str, Mapping[str, Any]]) -> str:
@@ -51,7 +56,7 @@ def index_page(results: Mapping[str, Mapping[str, Any]]) -> str:
         "stays and scored on its test split. The figures show that the code works, and support no "
         "clinical claim."
     )
-    sections = [_section(name, result["metrics"]) for name, result in results.items()]
+    sections = [_section(name, result) for name, result in results.items()]
     return page(
         "ehr_nb demo", "\n".join([f"<h1>ehr_nb demo</h1><p>{escape(about)}</p>", *sections])
     )
@@ -66,11 +71,10 @@ def run_demo(
     """
     check_number("minutes", minutes, 0.001)
     index = out.expanduser() / "index.html"
-    if index.exists() and not (index.is_file() and GENERATOR.encode() in index.read_bytes()):
-        raise InputError(f"{index} is not the demo's; choose another folder as out.")
+    check_page(index)
     cohort = cohort_from(data, index.parent, layout=layout)
 
-    experiments: dict[str, dict[str, str]] = {"reconstruct": {}}
+    experiments: dict[str, dict[str, Any]] = {"reconstruct": {}}
     if cohort.labels:
         label = "mortality" if "mortality" in cohort.labels else next(iter(cohort.labels))
         experiments["predict"] = {"task": label}
@@ -78,9 +82,11 @@ def run_demo(
         print("This cohort has no label, so there is nothing to predict", file=sys.stderr)
     experiments["generate"] = {}
     common = {"data": cohort.folder, "preset": "small", "max_minutes": minutes}
+    experiments = {name: common | own for name, own in experiments.items()}
+    experiments["audit"] = {"data": cohort.folder, "synthetic": index.parent / "generate/synthetic"}
     results = {}
     for name, own in experiments.items():
         print(f"Running {name} on {cohort!r}", file=sys.stderr)
-        results[name] = run_experiment(name, index.parent / name, common | own)
+        results[name] = run_experiment(name, index.parent / name, own)
         index.write_text(index_page(results), encoding="utf-8")  # never older than a report
     return index

@@ -190,7 +190,9 @@ def check_demo(folder: str, printed: str) -> dict[str, str]:
     assert printed.splitlines()[-1] == f"Open {folder}/index.html"
     index = read_page(f"{folder}/index.html")
     links = [link["href"] for link in index.select("a")]
-    assert links == [f"{name}/report.html" for name in ("reconstruct", "predict", "generate")]
+    assert links == [
+        f"{name}/report.html" for name in ("reconstruct", "predict", "generate", "audit")
+    ]
     for link in links:
         report = read_page(Path(folder, link))
         assert report.select("img")

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
         ("README.md", "demo/run"),
         ("docs/training.md", "demo/run"),
         ("docs/synthesis.md", "demo/tables"),
+        ("docs/privacy.md", "demo"),
     ],
 )
 def test_examples_run(page, made, tmp_path, monkeypatch):

@@ -76,6 +76,22 @@ def test_batches_join_up(run):
     assert (synthetic.stays["mortality"] == 1).all()
 
 
+def test_each_class_gets_its_own_ids_and_draws(run):
+    alive, dead = (run.generate(50, labels={"mortality": y}).events() for y in (0, 1))
+    assert not set(alive["stay_id"]) & set(dead["stay_id"])
+    firsts = [events.groupby("stay_id")["text"].first().to_numpy() for events in (alive, dead)]
+    assert (firsts[0] == firsts[1]).mean() < 0.2
+
+
+def test_a_cohort_split_anew_is_not_judged(tmp_path):
+    raw = ehr_nb.simulate(tmp_path / "raw", patients=60)
+    first, other = (ehr_nb.prepare(raw, tmp_path / f"{seed}", seed=seed) for seed in (0, 1))
+    synthetic = ehr_nb.train(first, "generate", max_minutes=0, **SMALL).generate(5)
+    for judge in (ehr_nb.fidelity, ehr_nb.audit):
+        with pytest.raises(InputError, match="one seed"):
+            judge(other, synthetic)
+
+
 def test_a_cohort_with_no_folder_is_removed_with_its_object(run):
     folder = run.generate(3).folder
     assert not folder.parent.exists()
@@ -145,7 +161,7 @@ def test_an_overfitted_model_keeps_one_patients_secrets(planted, settings, tmp_p
         assert not any(secret in text for secret in ["98765", "Quill", "Zanzi"])
     if settings is LEARNED:  # the model does know them, and only the grammar holds them back
         given = run.given(run.labels.draw(200, rng := np.random.default_rng(0)))
-        assert "Zanzibarol" in str(run.method.draft(given, rng).events["cells"].to_pylist())
+        assert "Zanzibarol" in str(run.method.draft(given, rng, False).events["cells"].to_pylist())
         assert synthetic.settings["rejected_events"] > 0
 
 
@@ -264,6 +280,10 @@ def test_the_demo_databases_give_valid_stays(data_folder, tmp_path, name):
     synthetic = ehr_nb.train(real, "generate", epochs=1, **SMALL).generate(40)
     assert_valid(real, synthetic)
     assert all(len(table) for table in synthetic.tables().values())
+    if name == "mimic-iv-demo":
+        labs = synthetic.tables()["labevents"]
+        gaps = (pd.to_numeric(labs["value"], errors="coerce") - labs["valuenum"]).dropna()
+        assert (gaps == 0).mean() > 0.97
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -15,9 +15,9 @@ import pandas as pd
 from . import cells
 from .cells import HOUR
 from .cohort import Label
-from .diagnoses import CLASSES, cell_classes
+from .diagnoses import cell_classes
 from .errors import InputError
-from .labels import OUTCOMES, outcome_labels, own_label, plain_integers
+from .labels import DIAGNOSIS, OUTCOMES, outcome_labels, own_label, plain_integers
 from .layout import Diagnoses, Layout, Window
 from .tables import Folder, Reader, Table, open_table
 
@@ -218,7 +218,7 @@ def read_labels(
         values = values.join(outcome_labels(_endings(sheet, stays["length"].sort_index()), window))
     if layout.diagnoses:
         table = open_table(folder.find(layout.diagnoses.file), layout.encoding)
-        labels["diagnosis"] = Label("multilabel", CLASSES)
+        labels["diagnosis"] = DIAGNOSIS
         values["diagnosis"] = _diagnoses(sheet.reader, table, layout.diagnoses, stays)
     for name, column in layout.stays.labels.items():
         labels[name], values[name] = own_label(column, sheet.text(column))

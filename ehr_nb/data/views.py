@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from .cohort import Cohort
 from .errors import InputError
+from .origins import check_same_splits, origins
 
 # %% ../../nbs/data/33_views.ipynb #95aa598f
 def latest(events: pa.Table, most: int) -> pa.Table:
@@ -80,5 +81,6 @@ def comparable(real: Source, synthetic: Source) -> tuple[Cohort, Cohort]:
         )
     if not set(real.columns) & set(synthetic.columns):
         raise InputError("The two cohorts have no table in common; name their tables alike.")
+    check_same_splits(origins(real, synthetic))
     most = synthetic.settings.get("max_events")
     return Cut(real, most) if most else real, synthetic

@@ -43,7 +43,7 @@ def parse_value(text: str) -> object:
     return yaml.load(text, _Loader) if text.startswith(("[", "{", '"', "'")) else _scalar(text)
 
 # %% ../../nbs/sweeps/03_parameters.ipynb #3f9f7d15
-PATHS = ("data", "out", "layout", "init")
+PATHS = ("data", "out", "layout", "init", "synthetic")
 
 
 def parse_parameters(words: Iterable[str]) -> dict[str, Any]:

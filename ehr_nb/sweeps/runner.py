@@ -138,7 +138,7 @@ def _locked(out: Path) -> Iterator[None]:
         yield
 
 # %% ../../nbs/sweeps/00_runner.ipynb #71441ca7
-_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run", "synthetic", "tables"}
+_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run", "synthetic", "tables", "audit.html"}
 
 
 def _remove(path: Path) -> None:

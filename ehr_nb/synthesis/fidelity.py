@@ -57,7 +57,7 @@ class Fidelity:
         self._real = Sample.of(of_split(real, "train"))
         self._synthetic = Sample.of(events for _, events in synthetic.chunks())
         patients = pd.factorize(stays["patient_id"].astype(str))[0]
-        self._rows = train, made
+        self._rows, self._patients = (train, made), patients
         self._shown = [
             key
             for key, part in self._real.measured.items()
@@ -98,7 +98,7 @@ class Fidelity:
     def plot_values(self, items: int = 12) -> None:
         """Real and synthetic values of the commonest items."""
         if keys := self._common(items):
-            plots.plot_values(self._real, self._synthetic, keys)
+            plots.plot_values(self._real, self._synthetic, keys, self._patients)
 
     def plot_correlations(self) -> None:
         """Correlations between the commonest items."""

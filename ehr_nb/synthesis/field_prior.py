@@ -189,7 +189,7 @@ class FieldPrior(nn.Module):
             wait, repaired = choose(self._logits(context, 0, slot, torch.full_like(slot, -1)), slot)
             gap = self.fields.numbers(slot.numpy(), wait.numpy(), rng.random(len(stays)))
             minute[stays] += torch.from_numpy(gap).nan_to_num()
-            going = (wait != EMPTY) & (minute[stays] < 60 * self.fields.grammar.hours)
+            going = (wait != EMPTY) & (minute[stays] < 60 * self.fields.grammar.hours - 1e-4)
 
             waited = self.codes(slot, wait)
             item = draw(self.item_logits(self.head(context + waited)))[0].cpu()

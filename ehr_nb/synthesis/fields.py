@@ -151,7 +151,7 @@ class Fields:
         events = pa.table(
             {
                 "stay": coded.stay,
-                "minute": coded.minute,
+                "minute": coded.minute.round(4),
                 "table": pa.array([rule.table for rule in rules]).take(coded.item),
                 "item": pa.array([rule.item for rule in rules]).take(coded.item),
                 "names": pa.ListArray.from_arrays(

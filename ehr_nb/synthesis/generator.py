@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -134,14 +135,21 @@ class Generator(Run):
             return cohort
         if Path(out, "cohort.json").expanduser().exists() and Cohort.open(out).kind != "synthetic":
             raise InputError(f"{out} holds a real or simulated cohort. Choose another folder.")
-        rng = np.random.default_rng(seed)
+        # Other labels get other draws and ids, so that two such cohorts can be put together.
+        wanted = self.labels.wanted({} if labels is None else labels)
+        digest = [crc32(wanted.tobytes())] if wanted.any() else []
+        rng, stem = (
+            np.random.default_rng([seed, *digest]),
+            "-".join([f"syn{seed}", *map("{:08x}".format, digest)]),
+        )
         answers = self.labels.draw(n, rng, labels)
-        ids = pd.Series([f"syn{seed}-{i:07}" for i in range(n)])
+        ids = pd.Series([f"{stem}-{i:07}" for i in range(n)])
         stays = self.labels.frame(answers).assign(
             stay_id=ids, patient_id=ids, split=split_patients(ids, ids, seed), site="synthetic"
         )
         sampler = Sampler(lambda rows: self.method.draft(self.given(answers[rows]), rng))
         settings: dict[str, Any] = {"seed": int(seed), "max_events": self.architecture.max_events}
+        settings["trained_on"] = self.summary.get("cohorts", [])
         funnel: dict[str, int] = {}
 
         def events() -> Iterator[pa.Table]:
@@ -154,7 +162,7 @@ class Generator(Run):
                 rejected_events=sampler.rejected_events, repaired_events=sampler.repaired_events
             )
 
-        with drafting(out) as draft, seeded(self.device, seed):
+        with drafting(out) as draft, seeded(self.device, seed, *digest):
             write_cohort(
                 draft,
                 stays,

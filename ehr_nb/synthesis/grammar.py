@@ -106,7 +106,7 @@ class Grammar:
         for (table, item), uses in sorted(tally.items.items()):
             if uses.shared:
                 keys = [(table, item, column.lower()) for column in columns[table]]
-                slots = [Slot.fit(tally.cells[k], uses.count, tally.echoes[k]) for k in keys]
+                slots = [Slot.fit(tally.cells[k], uses.count, tally.echoes[k] > 0) for k in keys]
                 main = [slots[place] for place in values[table]]
                 measured = any(tally.cells[keys[place]] for place in values[table])
                 if not measured or any(slot.bins or slot.strings for slot in main):
@@ -157,6 +157,20 @@ class Grammar:
                 if rule.allows(row):
                     return rule.item, True
         return (rules[0].item if rules else ""), False
+
+    def repaired(
+        self, table: str, names: list[str], cells: list[str]
+    ) -> tuple[list[str], list[str]]:
+        """The names and cells of an event, mended if it is near enough to a valid one."""
+        item, valid = self.judge(table, names, cells)
+        own = [column.lower() for column in self.columns.get(table, [])]
+        if valid or (table, item) not in self.index or not set(names) <= set(own):
+            return names, cells
+        slots = dict(zip(own, self.rules[self.index[table, item]].slots, strict=True))
+        mended = [
+            (name, slots[name].repaired(cell)) for name, cell in zip(names, cells, strict=True)
+        ]
+        return [name for name, cell in mended if cell], [cell for _, cell in mended if cell]
 
 
 def _pooled_columns(cohorts: Sequence[Cohort]) -> dict[str, list[str]]:

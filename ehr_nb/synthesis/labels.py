@@ -91,7 +91,7 @@ class LabelChain:
         """What the prior is told about stays with these answers."""
         return _one_hot(found, self.sizes)
 
-    def _wanted(self, given: Mapping[str, Any]) -> np.ndarray:
+    def wanted(self, given: Mapping[str, Any]) -> np.ndarray:
         """The answer that `given` demands of each question, or 0 for any."""
         if not isinstance(given, Mapping):
             raise InputError("labels must be a dictionary, such as {'mortality': 1}.")
@@ -101,7 +101,7 @@ class LabelChain:
             label = self.targets.labels[name]
             several = label.kind == "multilabel" and isinstance(value, list | tuple | set)
             for one in value if several else [value]:
-                if not np.isscalar(one) or one not in label.classes:
+                if not np.isscalar(one) or not (one in label.classes or str(one) in label.classes):
                     known = ", ".join(map(repr, label.classes))
                     raise InputError(f"{name} cannot be {one!r}; its classes are: {known}.")
             row[name] = [value] if label.kind == "multilabel" and not several else value
@@ -112,7 +112,7 @@ class LabelChain:
         self, n: int, rng: np.random.Generator, given: Mapping[str, Any] | None = None
     ) -> np.ndarray:
         """The answers of `n` stays that have the `given` labels."""
-        wanted, starts = self._wanted({} if given is None else given), np.cumsum([1, *self.sizes])
+        wanted, starts = self.wanted({} if given is None else given), np.cumsum([1, *self.sizes])
         clash = np.zeros((starts[-1], starts[-1]), np.float32)
         clash[tuple(np.array(self.clashes, int).reshape(-1, 2).T)] = 1
         blocks: list[np.ndarray] = []

@@ -6,6 +6,7 @@
 __all__ = ['Fit', 'Draft', 'Method', 'FieldMethod']
 
 # %% ../../nbs/synthesis/08_methods.ipynb #ae0485f2
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -95,6 +96,10 @@ class FieldMethod(Method):
         result = np.empty((len(cohort), 1, self.prior.trunk.width), np.float32)
         with tqdm(total=len(cohort), unit="stay", delay=3, leave=False) as bar:
             for stays, events in Cut(cohort, self.max_events).chunks(8192):
+                if not (self.fields.items(events) >= 0).any():
+                    warnings.warn(
+                        "Some stays have no item that this generator knows.", stacklevel=3
+                    )
                 summary = self.prior.summary(
                     self.fields.encode(stays, events), unlabelled.expand(len(stays), -1)
                 )

@@ -26,14 +26,14 @@ def _name(key: str) -> str:
     return literal(key.partition("/")[2][:28])
 
 
-def plot_values(real: Sample, synthetic: Sample, keys: Sequence[str]) -> None:
-    """Each item's values, as shares of its events."""
+def plot_values(real: Sample, synthetic: Sample, keys: Sequence[str], patients: np.ndarray) -> None:
+    """Each item's values, as shares of its events. `patients` has each real stay's."""
     rows = -(-len(keys) // 4)
     axes = panels(9, 0.3 + 1.6 * rows, columns=4, rows=rows)
     for ax, key in zip(axes, keys, strict=False):
-        by_stay = real.measured[key].groupby("stay")["value"]
-        low = by_stay.min().nsmallest(MIN_PATIENTS + 1).iloc[-1]
-        high = by_stay.max().nlargest(MIN_PATIENTS + 1).iloc[-1]
+        by_patient = real.measured[key].groupby(patients[real.measured[key]["stay"]])["value"]
+        low = by_patient.min().nsmallest(MIN_PATIENTS + 1).iloc[-1]
+        high = by_patient.max().nlargest(MIN_PATIENTS + 1).iloc[-1]
         low, high = np.quantile(real.values(key), [0.005, 0.995]).clip(*sorted([low, high]))
         edges = np.histogram_bin_edges([low, high], 24)
         for (name, colour), sample in zip(COLOURS.items(), (real, synthetic), strict=True):

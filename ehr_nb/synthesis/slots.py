@@ -7,7 +7,7 @@ __all__ = ['EMPTY', 'FIRST_BIN', 'BINS', 'CODES', 'FIRST_STRING', 'REACH', 'KNOT
 
 # %% ../../nbs/synthesis/01_slots.ipynb #5355e45f
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -44,7 +44,7 @@ class Bin:
     decimals: int | None  # None: draw the knots themselves
 
 
-def _bin(code: int, values: np.ndarray, counts: np.ndarray, shared: np.ndarray) -> Bin:
+def _bin(code: int, values: np.ndarray, counts: np.ndarray, shared: np.ndarray, span: float) -> Bin:
     def quantiles(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.asarray(values[weights.cumsum().searchsorted(levels * weights.sum())])
 
@@ -54,24 +54,43 @@ def _bin(code: int, values: np.ndarray, counts: np.ndarray, shared: np.ndarray) 
         )
     exact = (d for d in range(4) if counts[values.round(d) == values].sum() >= 0.9 * counts.sum())
     decimals = next(exact, 4)
-    return Bin(code, quantiles(np.linspace(0, 1, KNOTS), counts).round(decimals).tolist(), decimals)
+    knots = quantiles(np.linspace(0, 1, KNOTS), counts)
+    return Bin(code, _blurred(knots, span, np.round).round(decimals).tolist(), decimals)
 
 
-def _binned(found: list[tuple[float, Uses]], low: float, high: float, most: int) -> list[Bin]:
-    """At most `most` bins for sorted numbers, and no more than one for five distinct uses."""
+def _blurred(values: np.ndarray, span: float, rounding: Callable[..., np.ndarray]) -> np.ndarray:
+    """At three significant digits, or finer if that would leave `span` under twenty steps."""
+    power = np.floor(np.log10(np.minimum(np.abs(values) / 100, span / 20).clip(min=1e-4)))
+    return np.asarray((rounding((values / 10**power).round(6)) * 10**power).round(4))
+
+
+def _range(found: list[tuple[float, Uses]]) -> tuple[float, float]:
+    """From the fifth patient to the fifth. An end that few share is rounded inwards."""
+    low, high = _fifth(found), _fifth(reversed(found))
+    shared = {value for value, uses in found if uses.shared}
+    inner = [
+        _blurred(np.array(end), (high - low) or np.inf, way)
+        for end, way in [(low, np.ceil), (high, np.floor)]
+    ]
+    return low if low in shared else float(inner[0]), high if high in shared else float(inner[1])
+
+
+def _binned(found: list[tuple[float, Uses]], low: float, high: float) -> list[Bin]:
+    """The bins of sorted numbers: no more than one for five distinct uses."""
     values, which = np.unique(
         np.clip([value for value, _ in found], low, high), return_inverse=True
     )
     counts = np.bincount(which, [uses.count for _, uses in found])
     shared = np.bincount(which, [uses.shared for _, uses in found]) > 0
     evidence = sum(uses.count if uses.shared else len(uses.patients) for _, uses in found)
-    bins = min(most, 1 << (evidence // MIN_PATIENTS).bit_length() - 1)
+    bins = min(BINS, 1 << (evidence // MIN_PATIENTS).bit_length() - 1)
     z = ndtri((counts.cumsum() - counts / 2) / counts.sum())
     place = ((z / REACH + 1) / 2 * bins).clip(0, bins - 1).astype(int)
     codes = FIRST_BIN + (2 * place + 1) * BINS // (2 * bins)
     return [
-        _bin(int(code), *(part[codes == code] for part in (values, counts, shared)))
+        _bin(int(code), values[own], counts[own], shared[own], high - low)
         for code in np.unique(codes)
+        for own in [codes == code]
     ]
 
 # %% ../../nbs/synthesis/01_slots.ipynb #7fb76a37
@@ -86,19 +105,18 @@ class Slot:
     counts: dict[int, int] = field(default_factory=dict)  # training cells by code
 
     @classmethod
-    def fit(cls, cells: Mapping[str, Uses], events: int, echoes: int = 0) -> "Slot":
-        """From the `cells` that `events` events have in this column, `echoes` of them repeats."""
+    def fit(cls, cells: Mapping[str, Uses], events: int, echo: bool = False) -> "Slot":
+        """From the `cells` that `events` events have in this column."""
         parsed = [(number(cell), cell, uses) for cell, uses in cells.items()]
         found = sorted(((v, uses) for v, _, uses in parsed if v is not None), key=lambda p: p[0])
         common = sorted(
             (-uses.count, cell) for v, cell, uses in parsed if v is None and uses.shared
         )
         strings = [cell for _, cell in common[: CODES - FIRST_STRING]]
-        low, high = _fifth(found), _fifth(reversed(found))
+        low, high = _range(found)
         slot = cls(strings, [], [])
         if low <= high:
-            echo = echoes >= 0.95 * sum(uses.count for _, uses in found)
-            slot = cls(strings, _binned(found, low, high, 1 if echo else BINS), [low, high], echo)
+            slot = cls(strings, _binned(found, low, high), [low, high], echo)
         counts = np.bincount(
             np.fromiter(map(slot.code, cells), int), [uses.count for uses in cells.values()], CODES
         )
@@ -122,6 +140,16 @@ class Slot:
         """The code of `cell`. What the slot cannot hold becomes empty."""
         value = number(cell)
         return self._string_codes.get(cell, EMPTY) if value is None else self.bin_code(value)
+
+    def repaired(self, cell: str | None) -> str | None:
+        """`cell`, with rare text left empty and a number just outside the range pulled in."""
+        if cell is None or self.allows(cell):
+            return cell
+        if (value := number(cell)) is None or not self.bins:
+            return None
+        low, high = self.range
+        near = 2 * low - high <= value <= 2 * high - low
+        return np.format_float_positional(min(max(value, low), high), trim="-") if near else cell
 
     def allows(self, cell: str | None) -> bool:
         """Whether the slot may hold `cell` as it is. None is the empty cell."""

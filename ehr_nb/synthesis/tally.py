@@ -82,7 +82,8 @@ class Tally:
         self.items: defaultdict[Item, Uses] = defaultdict(Uses)
         self.cells: defaultdict[tuple[str, str, str], defaultdict[str, Uses]]  # by item and column
         self.cells = defaultdict(lambda: defaultdict(Uses))
-        self.echoes: Counter[tuple[str, ...]] = Counter()  # numbers equal to the cell before
+        # Of the numbers that follow a number: those that repeat it, less 19 for each other one.
+        self.echoes: Counter[tuple[str, ...]] = Counter()
         for events in parts:
             self.add(events)
 
@@ -92,6 +93,9 @@ class Tally:
         rows, slot = cell_rows(events, "table", "item", "patient"), ["table", "item", "name"]
         for (table, item, name, cell), count, patients in grouped(rows, [*slot, "cell"]):
             self.cells[table, item, name][cell].add(count, patients)
-        same = np.diff(numbers(rows["cell"].combine_chunks()), prepend=np.nan) == 0
-        same &= np.diff(rows["event"].to_numpy(), prepend=-1) == 0
-        self.echoes.update({key: count for key, count, _ in grouped(rows.filter(same), slot)})
+        step = np.diff(numbers(rows["cell"].combine_chunks()), prepend=np.nan)
+        follows = np.isfinite(step) & (np.diff(rows["event"].to_numpy(), prepend=-1) == 0)
+        for same, weight in [(step == 0, 1), (step != 0, -19)]:
+            self.echoes.update(
+                {key: weight * n for key, n, _ in grouped(rows.filter(follows & same), slot)}
+            )

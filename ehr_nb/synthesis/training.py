@@ -18,6 +18,7 @@ from torch import nn
 
 from ..data.cohort import Cohort
 from ..data.folders import check_target
+from ..data.origins import check_same_splits, origins, pooled_stays
 from ..data.views import Cut, of_split
 from ..models.serialization import Serializer
 from .fields import Fields
@@ -28,7 +29,6 @@ from .recipes import plan
 from .scores import Scorer
 from ..training.checkpoints import Checkpoint
 from ..training.diagnostics import DIVERGED, count_flops
-from ..training.hospitals import check_same_splits, origin, pooled_stays
 from ..training.loop import Loss, Progress, Trainer
 from ..training.run import FILES, MANIFEST
 from ..training.targets import Targets
@@ -60,7 +60,7 @@ def train_generator(
 ) -> Generator:
     """What `train` does for `task="generate"`."""
     recipe, architecture, schedule = plan(preset, settings)
-    check_same_splits(map(origin, cohorts))
+    check_same_splits(origins(*cohorts))
     stays = pooled_stays(cohorts)
     train, valid, test = split_rows(stays, Targets({}), np.empty((len(stays), 0)))
     shared = [name for name in cohorts[0].labels if all(name in c.labels for c in cohorts)]
@@ -117,7 +117,7 @@ def train_generator(
         "stopped_by": stages["prior"].stopped_by,
         "problems": [DIVERGED] * any(p.stopped_by == "divergence" for p in stages.values()),
         **_left_out(cohorts, Fields(run.grammar), architecture.max_events),
-        "cohorts": list(map(origin, cohorts)),
+        "cohorts": origins(*cohorts),
     }
     if not run.metrics["item_rce"] >= 0.5:
         run.summary["problems"].append(

@@ -141,9 +141,9 @@ class VqVae(Method):
         batch = self.autoencoder.decoder.write(
             z, Rows(codes.rows.lengths * (a.max_events // a.latent[0]))
         )
-        return self.rows(batch, rng)
+        return self.rows(batch, rng, constrained)
 
-    def rows(self, batch: Batch, rng: np.random.Generator) -> Draft:
+    def rows(self, batch: Batch, rng: np.random.Generator, mend: bool) -> Draft:
         """The events that a batch of codes spells."""
         texts, (pointers, rows), grammar = batch.texts, batch.events, self.fields.grammar
         gaps = texts.gather(pointers, texts.rows.lengths[pointers] - 2).numpy() & TOKEN_MASK
@@ -151,11 +151,13 @@ class VqVae(Method):
         spellings, which = distinct(
             pa.LargeListArray.from_arrays(offsets, texts.values.int().numpy())
         )
-        found = []
+        found, mended = [], []
         for spelling in spellings.to_pylist():
-            table, names, cells = parse(self.serializer.fields(spelling))
+            table, *written = parse(self.serializer.fields(spelling))
+            names, cells = grammar.repaired(table, *written) if mend else written
             item, valid = grammar.judge(table, names, cells)
             found.append(dict(table=table, item=item, names=names, cells=cells, valid=valid))
+            mended.append(valid and [names, cells] != written)
         schema = pa.schema(
             [*map(EVENT_SCHEMA.field, ["table", "item", "names", "cells"]), ("valid", pa.bool_())]
         )
@@ -164,7 +166,8 @@ class VqVae(Method):
         events = events.append_column("stay", pa.array(rows.row.numpy())).append_column(
             "minute", pa.array(minutes)
         )
-        return Draft(self.fields.with_values(events), events["valid"].to_numpy(), 0)
+        repaired = int(np.array(mended)[which[pointers.numpy()]].sum())
+        return Draft(self.fields.with_values(events), events["valid"].to_numpy(), repaired)
 
     def encode(self, cohort: Cohort, unlabelled: Tensor) -> NDArray[np.float32]:
         run = EncoderRun(

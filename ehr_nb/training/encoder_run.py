@@ -23,6 +23,7 @@ from tqdm import tqdm
 
 from ..data.cohort import Cohort
 from ..data.errors import InputError
+from ..data.origins import check_same_splits, origins
 from ..data.views import Source, as_cohort
 from ..models.architecture import Architecture
 from ..models.batches import Batch, Ints
@@ -30,7 +31,6 @@ from ..models.serialization import Serializer
 from ..models.transformer_encoder import TransformerEncoder
 from .accuracy import accuracies
 from .explanations import item_effects, one_stay
-from .hospitals import check_same_splits, origin
 from .objectives import Objective, Prediction, Reconstruction, build
 from ehr_nb.training.run import (
     NO_PREDICTOR,
@@ -114,7 +114,7 @@ class EncoderRun(Run):
 
     def evaluate(self, cohort: Source) -> dict[str, float]:
         cohort = as_cohort(cohort)
-        check_same_splits([*self.summary.get("cohorts", []), origin(cohort)])
+        check_same_splits([*self.summary.get("cohorts", []), *origins(cohort)])
         is_test = (cohort.stays["split"] == "test").to_numpy(bool)
         self.targets.check(cohort.labels)
         return self.score((b for _, b in self.batches(cohort, is_test)), cohort.stays[is_test])

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ..data.cohort import Label
 from ..data.errors import InputError
-from ..data.labels import OUTCOMES
+from ..data.labels import DIAGNOSIS, OUTCOMES
 from ..models.vocabulary import MIN_PATIENTS
 from .metrics import Floats, label_metrics
 
@@ -53,10 +53,12 @@ class Targets:
         """These targets, with classes that few `training` patients have merged as `RARE`."""
         labels = dict(self.labels)
         for name, label in self.labels.items():
-            if isinstance(label.classes[0], str) and label not in OUTCOMES.values():
-                patients = training.explode(name).groupby(name)["patient_id"].nunique()
-                common = [c for c in label.classes if patients.get(c, 0) >= MIN_PATIENTS]
-                if len(common) < len(label.classes):
+            if label.kind != "binary" and label not in (*OUTCOMES.values(), DIAGNOSIS):
+                rows = training[["patient_id", name]].explode(name).dropna()
+                patients = rows.groupby(rows[name].astype(str))["patient_id"].nunique()
+                known = [str(c) for c in label.classes if c != RARE]
+                common = [c for c in known if patients.get(c, 0) >= MIN_PATIENTS]
+                if len(common) < len(known) or RARE in patients:
                     labels[name] = Label(label.kind, (*common, RARE))
         return Targets(labels)
 
@@ -65,8 +67,8 @@ class Targets:
         for name, label in self.labels.items():
             if name not in labels:
                 raise InputError(f"A cohort has no label {name!r}, only: {', '.join(labels)}.")
-            named = set(label.classes) - {RARE}
-            covered = RARE in label.classes or named >= set(labels[name].classes)
+            named = {RARE, *map(str, label.classes)}
+            covered = RARE in label.classes or named >= set(map(str, labels[name].classes))
             if labels[name].kind != label.kind or not covered:
                 raise InputError(
                     f"The label {name!r} has classes in one cohort that another lacks."
@@ -80,7 +82,9 @@ class Targets:
                 classes = label.classes[1:] if label.kind == "binary" else label.classes
                 cells = (c if label.kind == "multilabel" else [c] for c in stays[name][known])
                 if RARE in classes:
-                    cells = ([c if c in classes else RARE for c in cell] for cell in cells)
+                    cells = (
+                        [c if c in classes else RARE for c in map(str, cell)] for cell in cells
+                    )
                 truth[known, span] = [[c in cell for c in classes] for cell in cells]
         return truth
 

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from ..data.cohort import Cohort
 from ..data.errors import InputError, check_choice
 from ..data.folders import check_target
+from ..data.origins import check_same_splits, origins, pooled_stays
 from ..data.views import Source, as_cohort
 from ..models.batches import Corpus, Ints
 from ..models.item_batches import ItemCorpus
@@ -29,7 +30,6 @@ from .checkpoints import Checkpoint
 from .diagnostics import count_flops, problems
 from .encoder_run import EncoderRun
 from .fine_tuning import copy_weights, inherited
-from .hospitals import check_same_splits, origin, pooled_stays
 from .loop import Trainer
 from .metrics import Floats
 from .objectives import Prediction, build
@@ -116,8 +116,8 @@ def train_encoder(
     cohorts = as_cohorts(cohort)
     targets, stays = _targets(task, cohorts), pooled_stays(cohorts)
     targets = targets.shareable(stays[stays["split"] == "train"])
-    origins = [*(init.summary["cohorts"] if init else []), *map(origin, cohorts)]
-    check_same_splits(origins)
+    sources = [*(init.summary["cohorts"] if init else []), *origins(*cohorts)]
+    check_same_splits(sources)
     job = "predict" if targets.labels else "reconstruct"
     preset = preset or (init.summary["preset"] if init else "default")
     architecture, schedule = resolve(
@@ -168,7 +168,7 @@ def train_encoder(
         "truncated_stays": int(np.count_nonzero(corpus.dropped)),
         "dropped_events": int(corpus.dropped.sum()),
         "shortened_events": int(corpus.shortened.sum()),
-        "cohorts": origins,
+        "cohorts": sources,
     }
     run.finish(out, filter(None, [checkpoint]))
     return run
