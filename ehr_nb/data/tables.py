@@ -41,9 +41,14 @@ class Table:
     """A CSV or Parquet file, as a SQL `source` whose columns are text."""
 
     path: Path
-    names: tuple[str, ...]
+    header: tuple[str, ...]
     source: str
     separator: str | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names, as they are compared."""
+        return tuple(map(_fold, self.header))
 
     def __contains__(self, name: str) -> bool:
         return _fold(name) in self.names
@@ -73,7 +78,7 @@ def _csv(path: Path, pattern: str, encoding: str) -> Table:
     source = f"""read_csv({pattern}, columns = {{{columns}}}, header = true, auto_detect = false,
         delim = '{separator}', quote = '"', escape = '"', encoding = {quote(encoding)},
         compression = '{"gzip" if zipped else "none"}', hive_partitioning = false)"""
-    return Table(path, tuple(map(_fold, names)), source, separator)
+    return Table(path, tuple(names), source, separator)
 
 
 def _parquet(path: Path, pattern: str) -> Table:
@@ -83,7 +88,7 @@ def _parquet(path: Path, pattern: str) -> Table:
         for i, kind in enumerate(schema.types)
     )
     source = f"(SELECT {columns} FROM read_parquet({pattern}, hive_partitioning = false))"
-    return Table(path, tuple(map(_fold, schema.names)), source)
+    return Table(path, tuple(schema.names), source)
 
 
 def open_table(path: Path, encoding: str = "utf-8") -> Table:
