@@ -32,6 +32,7 @@ _TITLES = {
     "predict": "Prediction",
     "generate": "Synthetic stays",
     "audit": "Privacy audit",
+    "fedscore": "Point score",
 }
 
 
@@ -41,6 +42,7 @@ def _section(name: str, result: Mapping[str, Any]) -> str:
         label, _, metric = key.rpartition("/")
         if metric in _HEADLINES and label.partition("/")[0] not in ("real", "model"):
             figure = "undefined" if value is None else f"{value:.3f}"
+            label = label or result.get("settings", {}).get("outcome", "")
             heading = f"{label} {_HEADLINES[metric]}".strip()
             heading += ", trained on them" * (name == "generate" and metric == "auroc")
             rows += f"<tr><th>{escape(heading)}</th><td>{figure}</td></tr>"
@@ -84,6 +86,9 @@ def run_demo(
     common = {"data": cohort.folder, "preset": "small", "max_minutes": minutes}
     experiments = {name: common | own for name, own in experiments.items()}
     experiments["audit"] = {"data": cohort.folder, "synthetic": index.parent / "generate/synthetic"}
+    if binary := [name for name, own in cohort.labels.items() if own.kind == "binary"]:
+        evenest = min(binary, key=lambda name: abs(cohort.stays[name].astype(float).mean() - 0.5))
+        experiments["fedscore"] = {"data": cohort.folder, "outcome": evenest, "grid": "small"}
     results = {}
     for name, own in experiments.items():
         print(f"Running {name} on {cohort!r}", file=sys.stderr)

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
         ("docs/training.md", "demo/run"),
         ("docs/synthesis.md", "demo/tables"),
         ("docs/privacy.md", "demo"),
+        ("docs/fedscore.md", "demo"),
     ],
 )
 def test_examples_run(page, made, tmp_path, monkeypatch):

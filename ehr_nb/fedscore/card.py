@@ -77,8 +77,9 @@ class ScoreCard:
             totals += points[np.where(found < 0, variable.usual, found)]
             if strange := int((found < 0).sum()):
                 warnings.warn(
-                    f"{strange:,} rows fit no category of {variable.name!r}, and get the points of "
-                    f"its commonest, {variable.categories[variable.usual]!r}. `unfamiliar` flags them.",
+                    f"{strange:,} rows fit no category of {variable.name!r}, and get the points "
+                    f"of its commonest, {variable.categories[variable.usual]!r}. "
+                    "`unfamiliar` flags them.",
                     stacklevel=3,
                 )
         return totals
@@ -89,7 +90,8 @@ class ScoreCard:
             head = f'<th rowspan="{len(variable)}"><b>{escape(variable.name)}</b></th>'
             for i, (words, value) in enumerate(zip(_in_words(variable), points, strict=True)):
                 star = "\N{NO-BREAK SPACE}*" * (i == variable.usual)
-                rows += f'<tr>{head * (i == 0)}<td style="text-align:left">{escape(words)}{star}</td><td>{value}</td></tr>'
+                category = f'<td style="text-align:left">{escape(words)}{star}</td>'
+                rows += f"<tr>{head * (i == 0)}{category}<td>{value}</td></tr>"
         steps = (step * 10**power for power in range(9) for step in (1, 2, 5))
         totals = np.unique(
             np.r_[0 : self.highest : next(s for s in steps if self.highest <= 20 * s), self.highest]
@@ -99,12 +101,12 @@ class ScoreCard:
             for t, r in zip(totals, self.risk(totals), strict=True)
         )
         return (
-            f"<p>Add one row's points for each variable, and look up the risk of {escape(self.outcome)}. "
-            "If no row fits, take the one marked *, which was the commonest.</p>"
+            "<p>Add one row's points for each variable, and look up the risk of "
+            f"{escape(self.outcome)}. If no row fits, take the commonest, marked *.</p>"
             '<div style="display:flex;flex-wrap:wrap;gap:1rem 4rem;align-items:flex-start">'
-            f"<table><thead><tr><th></th><th></th><th>Points</th></tr></thead><tbody>{rows}</tbody></table>"
-            f"<table><thead><tr><th>Total</th><th>Risk</th></tr></thead><tbody>{risks}</tbody></table></div>"
-            "<p>The risks are those of all training sites together, and can differ at any one hospital.</p>"
+            f"<table><thead><tr><th></th><th></th><th>Points</th></tr></thead>{rows}</table>"
+            f"<table><thead><tr><th>Total</th><th>Risk</th></tr></thead>{risks}</table></div>"
+            "<p>The risks are of all training sites together, and can differ at any one.</p>"
         )
 
     def save(self, file: str | Path) -> Path:

@@ -20,7 +20,7 @@ FAULTS = {
     "no_column": "has no column {column!r}.",
     "two_columns": "has two columns called {column!r}, letter case aside.",
     "unusable": "has dates, lists or infinite numbers in {column!r}. Leave it out, or convert it.",
-    "stray_text": "has both numbers and text in {column!r}. Empty the cells that are no plain number.",
+    "stray_text": "has both numbers and text in {column!r}. Empty the cells that are no number.",
     "no_outcome": "has empty cells in the outcome {column!r}. Remove those rows.",
     "bad_outcome": "has something other than yes/no, true/false or 1/0 in the outcome {column!r}.",
     "too_small": "declines: it has fewer rows than its minimum cell size.",
@@ -133,4 +133,4 @@ def outcome(name: str, series: "pd.Series[Any]") -> np.ndarray:
         raise Fault("no_outcome", name)
     if not set(keys) <= {"yes", "no", "1", "0", "t", "f"}:
         raise Fault("bad_outcome", name)
-    return np.isin(keys, ["yes", "1", "t"])[column.index]
+    return np.asarray(np.isin(keys, ["yes", "1", "t"])[column.index])

@@ -75,13 +75,15 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `preset` is "default", "paper" or "autoscore", and each option that is not None changes it.
     `n_variables` are chosen, six by default; `variables` alone fixes them, and with `n_variables`
-    names the candidates. `cuts` replaces a variable's `quantiles`. `strategy` is "newton", "fedavg",
-    "fedavgm" or "qfedavg"; the last three take `epochs` and `rounds`, and `rate` with `momentum` or
-    `fairness`. A cell that fits no category gets the points of its variable's commonest one.
+    names the candidates. `cuts` replaces a variable's `quantiles`. `strategy` is "newton",
+    "fedavg", "fedavgm" or "qfedavg"; the last three take `epochs` and `rounds`, and `rate` with
+    `momentum` or `fairness`. A cell that fits no category gets the points of the commonest.
 
     After `fit`: `score_card_` and `risk_table_` are frames, `card_` can be saved or printed, and
     `logs_` has all that each site sent.
     """
+
+    classes_: np.ndarray
 
     def __init__(
         self,
@@ -159,6 +161,8 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if not values.isin(classes).all():
                 raise
             events = (values == classes[-1]).to_numpy()
+        if reset and len(np.unique(events)) < 2:
+            raise InputError(f"The outcome {name!r} has only one class. A score needs both.")
         if reset:
             self.classes_ = values.to_numpy()[np.unique(events, return_index=True)[1]]
             self._outcome = (
@@ -178,7 +182,7 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def fit(self, X: Any, y: Any, sites: ArrayLike | None = None) -> Self:
-        """Build the score from training rows. `sites` names each row's site; by default there is one."""
+        """Build the score from training rows. `sites` names each row's; by default there is one."""
         plan, dealt = self.plan(), self._sites(X, y, sites, "train")
         server = Server(in_process(dealt), plan, self._outcome)
         self.cards_ = server.cards(server.size)

@@ -15,7 +15,8 @@ from .federation import Federation
 from .variables import Variable
 
 # %% ../../nbs/fedscore/12_newton.ipynb #fc126088
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _SHORTLIST = 40, 3
+_GROUP = 24  # candidates in one Hessian, whose size would otherwise be the square of their number
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +77,23 @@ class Newton:
                 break
         return best
 
+    def _hopes(self, current: Fit, rest: list[int]) -> Iterator[tuple[float, int]]:
+        """For each of `rest`: its coefficients, less the gain that a Newton step promises."""
+        groups, n = [rest[i : i + _GROUP] for i in range(0, len(rest), _GROUP)], len(current.beta)
+        terms = self._terms([self.start([*current.uses, *group], current) for group in groups])
+        for group, (_, gradient, hessian) in zip(groups, terms, strict=True):
+            ends = np.cumsum([n, *(len(self.variables[i]) - 1 for i in group)])
+            for i, first, last in zip(group, ends, ends[1:], strict=False):
+                own = np.r_[:n, first:last]
+                gain = gradient[own] @ _solve(hessian[np.ix_(own, own)], gradient[own]) / 2
+                yield round(len(own) - gain, 6), i
+
     def forward(self, count: int) -> list[Fit]:
         """The fits on the best variable, the best two, and so on up to `count`."""
         path, current = list[Fit](), self.fit([self.start([])], 0.01)[0]
         for _ in range(count):
             rest = [i for i in range(len(self.variables)) if i not in current.uses]
-            [(_, gradient, hessian)], n = (
-                self._terms([self.start([*current.uses, *rest], current)]),
-                len(current.beta),
-            )
-            ends, hopes = np.cumsum([n, *(len(self.variables[i]) - 1 for i in rest)]), []
-            for i, first, last in zip(rest, ends, ends[1:], strict=False):
-                own = np.r_[:n, first:last]
-                gain = gradient[own] @ _solve(hessian[np.ix_(own, own)], gradient[own]) / 2
-                hopes.append((round(len(own) - gain, 6), i))
+            hopes = self._hopes(current, rest)
             shortlist = [
                 self.start([*current.uses, i], current) for _, i in sorted(hopes)[:_SHORTLIST]
             ]
@@ -98,9 +102,6 @@ class Newton:
             )
             path.append(current)
         return path
-
-
-_SHORTLIST = 3
 
 
 def _solve(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@
 __all__ = ['MOST_CUTS', 'MOST_COLUMNS', 'Plan', 'make_plan']
 
 # %% ../../nbs/fedscore/15_plans.ipynb #c8bd1bf8
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -55,9 +56,10 @@ class Plan:
 
 
 def _numbers(name: str, values: Any) -> tuple[float, ...]:
-    listed = list(values) if isinstance(values, Sequence | np.ndarray) else [None]
+    listed: list[Any] = list(values) if isinstance(values, Sequence | np.ndarray) else [None]
     if not (
-        0 < len(listed) <= MOST_CUTS and all(isinstance(v, Real) and np.isfinite(v) for v in listed)
+        0 < len(listed) <= MOST_CUTS
+        and all(isinstance(v, Real) and math.isfinite(v) for v in listed)
     ):
         raise InputError(f"{name} must be a list of 1 to {MOST_CUTS} numbers, not {values!r}.")
     return tuple(sorted(set(map(float, listed))))

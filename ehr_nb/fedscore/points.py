@@ -33,7 +33,7 @@ def to_points(
     values, starts = shifted(variables, beta), np.cumsum([0, *map(len, variables[:-1])])
 
     def highest(rows: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(rows, starts, axis=1).sum(1, keepdims=True)
+        return np.asarray(np.maximum.reduceat(rows, starts, axis=1).sum(1, keepdims=True))
 
     if twice:
         values = (values / np.where(values > 0, values, np.inf).min(1, keepdims=True)).round()

@@ -81,14 +81,12 @@ class Server:
             drafts[fold(name)] = Variable(drafts[fold(name)].name, cuts, unknown=True)
         counts, variables = self._counts(list(drafts.values())), []
         if not counts[0].sum(1).all():
-            raise InputError(
-                "The training rows have only one class; a score needs rows with and without the event."
-            )
+            raise InputError("The training rows have only one class. A score needs both outcomes.")
         for draft, own in zip(drafts.values(), counts, strict=True):
             variable = draft.merged(own.sum(0), plan.min_cell, plan.most_categories or len(draft))
             if variable.cuts is None and len(variable) >= 10:
                 raise InputError(
-                    f"Column {draft.name!r} has ten or more levels. Merge some, or use another preset."
+                    f"Column {draft.name!r} has ten or more levels. Merge some, or use the default."
                 )
             if len(variable) > 1:
                 variables.append(variable)

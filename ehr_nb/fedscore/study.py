@@ -96,7 +96,9 @@ class Study:
         }
         for strategy, own in searched.dropna(subset="auroc").groupby("strategy"):
             with suppress(InputError):  # even its best setting has not converged
-                cards[str(strategy)] = self.server.card(self.variables, beta[own["auroc"].idxmax()])
+                cards[str(strategy)] = self.server.card(
+                    self.variables, beta[own.index[int(own["auroc"].argmax())]]
+                )
         columns = {name: self.evaluate(card).table()["auroc"] for name, card in cards.items()}
         local = {}
         for site in self.server.federation.names if len(self.server.federation.names) > 1 else []:
@@ -106,8 +108,8 @@ class Study:
             ):  # too few rows or events
                 local[site] = self.evaluate(self._alone(self._sites == site)).table()["auroc"]
         each = pd.DataFrame(local, columns["central"].index)
-        own = pd.Series({site: each.loc[site, site] for site in local}, dtype=float)
-        table = pd.DataFrame({"local": own.reindex(each.index), **columns})
+        at_home = pd.Series({site: each.loc[site, site] for site in local}, dtype=float)
+        table = pd.DataFrame({"local": at_home.reindex(each.index), **columns})
         table.loc[POOLED, "local"] = each.loc[POOLED].mean()
         if len(local) <= 4:
             table = each.add_prefix("local at ").join(table.drop(columns="local"))

@@ -138,7 +138,19 @@ def _locked(out: Path) -> Iterator[None]:
         yield
 
 # %% ../../nbs/sweeps/00_runner.ipynb #71441ca7
-_WRITTEN = {NOTEBOOK, REPORT, RESULT, "raw", "cohort", "run", "synthetic", "tables", "audit.html"}
+_WRITTEN = {
+    NOTEBOOK,
+    REPORT,
+    RESULT,
+    "raw",
+    "cohort",
+    "run",
+    "synthetic",
+    "tables",
+    "audit.html",
+    "card.html",
+    "card.json",
+}
 
 
 def _remove(path: Path) -> None:
