@@ -1,6 +1,7 @@
 """AutoScore's own results, the published faults, and what a site lets out."""
 
 import json
+import pickle
 import warnings
 from unittest.mock import patch
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -268,7 +269,45 @@ def test_a_sites_log_has_every_reply(table):
     ]
 
 
+def test_a_pickle_holds_no_sites_own_counts(table):
+    model = fit(table)
+    assert "masked" in str(model.logs_) and b"masked" not in pickle.dumps(model)
+
+
 # Tables as people save them.
+
+
+@pytest.mark.parametrize("words", [("no", "Yes"), ("alive", "Dead"), ("Survived", "Died")])
+def test_the_event_need_not_sort_last(table, words):
+    table = table.assign(y=table["died"].map(dict(enumerate(words))))
+    model = FedScore(variables=VARIABLES).fit(table, table["y"])
+    assert points(model)["consciousness"]["coma"] > 0 and list(model.classes_) == sorted(words)
+    assert get_scorer("roc_auc")(model, table, table["y"]) > 0.7
+
+
+def test_narrow_floats_and_flags_score_as_written(table):
+    table = table.assign(
+        ph=(7.38 - (table["age"] - 70) / 200).round(2), coma=(table["consciousness"] == "coma") * 1
+    )
+    model = fit(table, variables=["ph", "coma"])
+    assert (
+        model.points(table.astype({"ph": "float32", "coma": bool})) == model.points(table)
+    ).all()
+
+
+def test_a_variable_that_follows_the_site_does_not_stop_the_fit(table):
+    rng = np.random.default_rng(0)
+    exposed = rng.random(len(table)) < np.where(table["hospital"] == "North", 0.9, 0.1)
+    risk = np.where(table["hospital"] == "North", 0.05, 0.4) * (1 + 0.6 * exposed)
+    table = table.assign(exposed=exposed, died=rng.random(len(table)) < risk)
+    with pytest.warns(UserWarning, match="risk table is flat"):
+        model = fit(table, variables=["exposed"])
+    assert points(model)["exposed"] == {"False": 0, "True": 100}
+
+
+def test_sites_too_small_for_quantiles_say_so(table):
+    with pytest.warns(UserWarning, match="quantiles of age, delay"):
+        fit(table[:300].assign(hospital=np.arange(300) // 10))
 
 
 @pytest.mark.parametrize(
@@ -313,6 +352,8 @@ def test_mistakes_name_the_column_and_site(table):
         (table.assign(hospital=table["hospital"].mask(one, "Hut")), {}, "Site 'Hut' declines"),
         (table.assign(seen=pd.Timestamp("2020")), {}, "dates.*'seen'"),
         (table.assign(died=0), {}, "one class"),
+        (table.assign(died=table["died"].astype(str).mask(one, "ja")), {}, "Site 'West'.*'died'"),
+        (table.assign(seen="2020-01-02"), {}, "dates.*'seen'"),
         (table, dict(variables=["weight"]), "no column 'weight'"),
         (table, dict(cuts={"agee": [65]}), "Did you mean 'age'"),
         (

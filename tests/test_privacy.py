@@ -125,6 +125,24 @@ def test_a_stuck_generator_is_never_cleared(clean, records, source):
     assert privacy.audit_privacy(*clean[:2], stuck).verdict != "none_found"
 
 
+def test_a_patient_under_two_ids_is_still_seen(clean):
+    train, test, syn = clean
+    some = train[train["id"] % 10**6 < 12]
+    again, leaking = some.assign(id=some["id"] + 10**8), pd.concat([syn, some])
+    assert privacy.audit_privacy(pd.concat([train, again]), test, leaking).verdict == "leak_found"
+    report = privacy.audit_privacy(train, pd.concat([test, again]), leaking)
+    assert report.verdict == "too_little_data" and "share 12 patients" in report.text
+
+
+def test_a_near_copy_or_a_partly_stuck_generator_is_not_cleared(clean):
+    train, test, syn = clean
+    largest = train[train["id"] == train["id"].mode()[0]]
+    assert "Near-copies" in privacy.audit_privacy(train, test, pd.concat([syn, largest[:-1]])).text
+    one = syn[syn["id"] == syn["id"].iloc[0]]
+    stuck = pd.concat([syn, *(one.assign(id=i) for i in range(150))])
+    assert "repeat themselves" in privacy.audit_privacy(train, test, stuck).text
+
+
 def test_a_bad_split_gets_no_verdict_even_with_copies(clean):
     train, test, _ = clean
     by_visit = train[train["time"] == 0], train[train["time"] > 0]

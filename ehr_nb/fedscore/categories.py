@@ -26,7 +26,8 @@ def describe(column: Column, quantiles: Sequence[float], min_cell: int) -> dict[
     if (filled := int(column.counts.sum())) < min_cell:
         return {"kind": "empty"}
     if not column.numeric:
-        return {"kind": "text", "levels": sorted(common)}
+        is_id = len(column.cells) > max(_MOST_LEVELS, filled / 4)  # one patient may have many rows
+        return {"kind": "text", "levels": [] if is_id else sorted(common)}
     values, levels = column.cells[column.index[column.index >= 0]], np.array(quantiles)
     # A quantile lies between two rows, and neither may be among the outermost few.
     safe = (np.minimum(levels, 1 - levels) * (filled - 1)).round(9) >= min_cell - 1

@@ -22,7 +22,7 @@ FAULTS = {
     "unusable": "has dates, lists or infinite numbers in {column!r}. Leave it out, or convert it.",
     "stray_text": "has both numbers and text in {column!r}. Empty the cells that are no number.",
     "no_outcome": "has empty cells in the outcome {column!r}. Remove those rows.",
-    "bad_outcome": "has something other than yes/no, true/false or 1/0 in the outcome {column!r}.",
+    "bad_outcome": "has something other than yes/no, 1/0 or dead/alive in the outcome {column!r}.",
     "too_small": "declines: it has fewer rows than its minimum cell size.",
     "alone": "declines: it sends sums only when another site's are added to them.",
     "failed": "failed for a reason of its own, which is in its log.",
@@ -44,6 +44,9 @@ _YES_NO = dict.fromkeys(["y", "yes", "true"], "yes") | dict.fromkeys(["n", "no",
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "."}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,000 could be either
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}")
+_EVENT = ("yes", "1", "t", "dead", "died", "death", "deceased", "expired")
+_NO_EVENT = ("no", "0", "f", "alive", "survived", "survivor", "living")
 _NUMBER_LIKE = re.compile(r"[<>=+\-\u2212]*[\d., \u202f]+")
 
 
@@ -86,6 +89,8 @@ class Column:
         cells, categorical = np.asarray(found), isinstance(series.dtype, pd.CategoricalDtype)
         if pd.api.types.infer_dtype(cells).startswith(("date", "time", "complex", "period")):
             raise Fault("unusable", name)
+        if cells.dtype == np.float32:
+            cells = cells.astype(str).astype(float)  # 7.39, not 7.3899999
         if cells.dtype.kind not in "fiu" or categorical:
             texts = np.array(list(map(spelled, cells)), object)
             keys = np.array([None if k in _NOTHING else k for k in map(key, texts)], object)
@@ -103,6 +108,8 @@ class Column:
 
 def _numbers(name: str, keys: list[str]) -> np.ndarray | None:
     """The numbers that the keys spell, or None if they are categories."""
+    if 2 * sum(bool(_DATE.match(text)) for text in keys) > len(keys):
+        raise Fault("unusable", name)
     if any(map(_DECIMAL_COMMA.fullmatch, keys)) and not any("." in text for text in keys):
         keys = [text.replace(",", ".") for text in keys]
     if all(map(_NUMBER.fullmatch, keys)):
@@ -131,6 +138,6 @@ def outcome(name: str, series: "pd.Series[Any]") -> np.ndarray:
     keys = [key(spelled(cell)) for cell in column.cells]
     if (column.index < 0).any():
         raise Fault("no_outcome", name)
-    if not set(keys) <= {"yes", "no", "1", "0", "t", "f"}:
+    if not set(keys) <= {*_EVENT, *_NO_EVENT}:
         raise Fault("bad_outcome", name)
-    return np.asarray(np.isin(keys, ["yes", "1", "t"])[column.index])
+    return np.asarray(np.isin(keys, _EVENT)[column.index])

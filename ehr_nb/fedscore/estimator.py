@@ -6,6 +6,7 @@
 __all__ = ['site_names', 'deal', 'read_events', 'FedScore']
 
 # %% ../../nbs/fedscore/18_estimator.ipynb #f7ec4b1f
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -13,11 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..data.errors import InputError
-from .columns import Fault, key, outcome, spelled
+from .columns import Column, Fault, key, outcome, spelled
 from .evaluation import Evaluation, parsimony
 from .federation import ONLY, Federation, called, in_process
 from .plans import Plan, make_plan
@@ -84,6 +86,7 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     classes_: np.ndarray
+    _event: int  # its place in `classes_`
 
     def __init__(
         self,
@@ -116,6 +119,15 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets passed around, so it leaves out what the sites sent only under masks."""
+        state = dict(super().__getstate__())
+        if "logs_" in state:
+            state["logs_"] = {
+                site: [e for e in log if "masked" not in e] for site, log in self.logs_.items()
+            }
+        return state
+
     def plan(self) -> Plan:
         """These options, checked and filled in from the preset."""
         options = self.get_params()
@@ -147,29 +159,27 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"X has {rows:,} rows, and y has {len(values):,}.")
         try:
             events = read_events(name, values, sites)
-        except InputError:
-            if values.isna().any():
+        except InputError as error:
+            if values.isin([np.inf, -np.inf]).any() or (Column.read(name, values).index < 0).any():
                 raise
-            kind = type_of_target(
-                values.astype(str) if values.dtype == object else values, raise_unknown=True
-            )
-            if kind != "binary":
+            if len(classes := np.unique(values)) > 2:
+                kind = type_of_target(values.astype(str) if values.dtype == object else values)
                 raise InputError(
-                    f"Only binary classification is supported, and the outcome {name!r} is {kind}."
+                    f"Only binary classification is supported. {error} It is {kind}."
                 ) from None
-            classes = np.unique(values) if reset else self.classes_
-            if not values.isin(classes).all():
+            if not (reset or values.isin(self.classes_).all()):
                 raise
-            events = (values == classes[-1]).to_numpy()
-        if reset and len(np.unique(events)) < 2:
-            raise InputError(f"The outcome {name!r} has only one class. A score needs both.")
+            events = (values == (classes[-1] if reset else self.classes_[self._event])).to_numpy()
+            if reset and len(classes) == 2:
+                warnings.warn(f"The event is taken to be {name} = {classes[-1]}.", stacklevel=4)
         if reset:
-            self.classes_ = values.to_numpy()[np.unique(events, return_index=True)[1]]
-            self._outcome = (
-                name
-                if key(spelled(self.classes_[-1])) in ("1", "yes")
-                else f"{name} = {self.classes_[-1]}"
-            )
+            if len(firsts := np.unique(events, return_index=True)[1]) < 2:
+                raise InputError(f"The outcome {name!r} has only one class. A score needs both.")
+            no, yes = spelt = values.to_numpy()[firsts]
+            # scikit-learn's scorers rely on sorted classes, and "Yes" sorts before "no".
+            self._event = int(not (isinstance(yes, str) and isinstance(no, str)) or yes > no)
+            self.classes_ = spelt if self._event else spelt[::-1]
+            self._outcome = name if key(spelled(yes)) in ("1", "yes") else f"{name} = {yes}"
         return events
 
     def _sites(self, X: Any, y: Any, sites: ArrayLike | None, part: str) -> dict[str, Site]:
@@ -178,7 +188,11 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("X has no rows.")
         names = site_names(sites, len(table))
         return deal(
-            table, self._events(y, len(table), names, part == "train"), names, part, self.min_cell
+            table,
+            self._events(y, len(table), names, part == "train"),
+            names,
+            part,
+            self.plan().min_cell,
         )
 
     def fit(self, X: Any, y: Any, sites: ArrayLike | None = None) -> Self:
@@ -204,14 +218,21 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.card_.unfamiliar(self._table(X, reset=False))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The chances of `classes_`; the second is the risk on the card."""
+        """The chances of `classes_`. The event's is the risk on the card."""
         totals = self.points(X)
-        return np.column_stack([1 - self.card_.risk(totals), self.card_.risk(totals)])
+        chances = [1 - self.card_.risk(totals), self.card_.risk(totals)]
+        return np.column_stack(chances if self._event else chances[::-1])
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class."""
         likelier = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[likelier])
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy, however the outcome is spelled."""
+        guess = self.predict_proba(X).argmax(1) == self._event
+        truth = self._events(y, len(guess), site_names(None, len(guess)), reset=False)
+        return float(accuracy_score(truth, guess, sample_weight=sample_weight))
 
     def _held_out(self, X: Any, y: Any, sites: ArrayLike | None, part: str) -> Federation:
         check_is_fitted(self, "card_")
@@ -225,4 +246,4 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def evaluate(self, X: Any, y: Any, sites: ArrayLike | None = None) -> Evaluation:
         """On test rows: each site's AUROC with its interval, and ROC and calibration curves."""
         federation = self._held_out(X, y, sites, "test")
-        return Evaluation.of(self.card_, federation, self.min_cell)
+        return Evaluation.of(self.card_, federation, self.plan().min_cell)

@@ -30,13 +30,14 @@ class Evaluation:
 
     card: ScoreCard
     said: dict[str, Message]  # empty for a site that withholds
+    min_cell: int
 
     @classmethod
     def of(cls, card: ScoreCard, federation: Federation, min_cell: int) -> "Evaluation":
         request = {"variables": card.variables, "points": np.array(card.points)}
         said = federation.ask("evaluate", **request) if len(federation.names) > 1 else {}
         others, events = federation.total("totals", **request)
-        return cls(card, said | {POOLED: summary(others, events, min_cell)})
+        return cls(card, said | {POOLED: summary(others, events, min_cell)}, min_cell)
 
     def table(self) -> pd.DataFrame:
         """`rows`, `events`, and `auroc` with DeLong's 95% limits. Withheld figures are NaN."""
@@ -47,6 +48,13 @@ class Evaluation:
             for site, own in self.said.items()
         }
         table = pd.DataFrame(rows, ["rows", "events", "auroc", "low", "high"]).T.rename_axis("site")
+        rest = table.iloc[-1, :2] - table.iloc[:-1, :2].sum()  # of the sites that withhold
+        if (
+            len(table) > 1
+            and rest["rows"]
+            and min(rest["events"], rest["rows"] - rest["events"]) < self.min_cell
+        ):
+            table.iloc[-1, :2] = math.nan
         return table.astype({"rows": "Int64", "events": "Int64"})
 
     @property
@@ -71,7 +79,8 @@ class Evaluation:
     def plot(self, most: int = 8) -> None:
         """ROC and calibration curves: pooled, and of the `most` largest sites."""
         roc, calibration = panels(9, 3.8, columns=2)
-        for site in self.table()["rows"].dropna().nlargest(most + 1).index:
+        sizes = {site: own["counts"].sum() for site, own in self.said.items() if own}
+        for site in sorted(sizes, key=lambda site: -sizes[site])[: most + 1]:
             own = self.said[site]
             style = dict(color="black", lw=2.2, zorder=3) if site == POOLED else dict(lw=1)
             rates = np.c_[[0, 0], own["counts"][:, ::-1].cumsum(1) / own["counts"].sum(1)[:, None]]

@@ -91,5 +91,8 @@ def score_inputs(
         )
         names = site_names(None if site is None else find(table, site), len(X))
     sizes = pd.Series(names).groupby(names).transform("size").to_numpy()
-    sites = np.where(sizes < min_site_rows, MERGED, names.astype(object))
+    small = sizes < min_site_rows
+    if 0 < small.sum() < min_site_rows / 4 and not small.all():  # too few even together
+        small |= names == names[~small][sizes[~small].argmin()]
+    sites = np.where(small, MERGED, names.astype(object))
     return Inputs(X, y, site_names(None, len(X)) if len(set(sites)) == 1 else sites, patients, kind)

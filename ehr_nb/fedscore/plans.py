@@ -58,10 +58,9 @@ class Plan:
 def _numbers(name: str, values: Any) -> tuple[float, ...]:
     listed: list[Any] = list(values) if isinstance(values, Sequence | np.ndarray) else [None]
     if not (
-        0 < len(listed) <= MOST_CUTS
-        and all(isinstance(v, Real) and math.isfinite(v) for v in listed)
+        len(listed) <= MOST_CUTS and all(isinstance(v, Real) and math.isfinite(v) for v in listed)
     ):
-        raise InputError(f"{name} must be a list of 1 to {MOST_CUTS} numbers, not {values!r}.")
+        raise InputError(f"{name} must be a list of at most {MOST_CUTS} numbers, not {values!r}.")
     return tuple(sorted(set(map(float, listed))))
 
 
@@ -84,7 +83,7 @@ def make_plan(preset: str = "default", **options: Any) -> Plan:
 
     levels = _numbers("quantiles", chosen["quantiles"])
     chosen["quantiles"] = tuple(level for level in levels if 0 < level < 1)
-    if levels[0] < 0 or levels[-1] > 1 or not chosen["quantiles"]:
+    if not chosen["quantiles"] or levels[0] < 0 or levels[-1] > 1:
         raise InputError("quantiles must lie between 0 and 1, such as [0.25, 0.5, 0.75].")
     for name in ("cuts", "site_weights"):
         if not isinstance(chosen.get(name, {}), Mapping):

@@ -21,6 +21,7 @@ from .card import ScoreCard
 from .categories import agree
 from .columns import fold
 from .federation import Federation
+from .messages import Message
 from .newton import Newton
 from .plans import MOST_COLUMNS, Plan
 from .points import to_points
@@ -28,6 +29,10 @@ from .strategies import rounds
 from .variables import Variable
 
 # %% ../../nbs/fedscore/16_protocol.ipynb #f24b73d5
+_FLAT = (
+    "Over all sites together, higher totals had no more events, so the risk table is flat. Either "
+    "the sites differ in ways that hide these variables' effect, or the strategy has not converged."
+)
 _RUNAWAY = 12  # a coefficient; no odds ratio of real data comes near
 
 
@@ -36,12 +41,11 @@ class Server:
 
     def __init__(self, federation: Federation, plan: Plan, outcome: str = "the outcome") -> None:
         self.federation, self.plan, self.outcome = federation, plan, outcome
-        given = {
-            str(site): weight for site, weight in (plan.site_weights or federation.rows).items()
-        }
-        if set(given) != set(federation.names):
+        own = {fold(site): weight for site, weight in (plan.site_weights or {}).items()}
+        if own and set(own) != set(map(fold, federation.names)):
             raise InputError(f"site_weights must name each site: {', '.join(federation.names)}.")
-        self.weights = {site: given[site] / sum(given.values()) for site in federation.names}
+        given = {site: own.get(fold(site), rows) for site, rows in federation.rows.items()}
+        self.weights = {site: weight / sum(given.values()) for site, weight in given.items()}
         self.variables = self._agreed()
         asked = plan.n_variables or len(plan.variables or range(6))
         self.size = min(asked, len(self.variables))
@@ -94,6 +98,17 @@ class Server:
                 raise InputError(
                     f"Column {draft.name!r} has no two categories of {plan.min_cell} rows each."
                 )
+        uncut = [
+            draft.name
+            for i, (draft, own) in enumerate(zip(drafts.values(), counts, strict=True))
+            if draft.cuts is None and own[:, :-1].sum() >= 10 * plan.min_cell
+            if all(_withheld(reply["columns"][i]) for reply in said.values())
+        ]
+        if uncut:
+            warnings.warn(
+                f"The sites are too small to give quantiles of {', '.join(uncut[:5])}. Give cuts.",
+                stacklevel=2,
+            )
         if not variables:
             raise InputError(f"No column has two categories of {plan.min_cell} rows each.")
         return variables
@@ -178,9 +193,8 @@ class Server:
         line.fit(share, np.repeat([0, 1], counts.shape[1]), counts.ravel())
         intercept, slope = line.intercept_[0], line.coef_[0, 0] / self.plan.max_score
         if slope < 0:
-            raise InputError(
-                "The fit has not converged: higher totals had fewer events. Use strategy='newton'."
-            )
+            intercept, slope = np.log(counts[1].sum() / counts[0].sum()), 0
+            warnings.warn(_FLAT, stacklevel=2)
         return ScoreCard(
             tuple(variables),
             tuple(points.tolist()),
@@ -192,7 +206,17 @@ class Server:
     def cards(self, count: int) -> list[ScoreCard]:
         """The cards of the best variable, the best two, and so on up to `count`."""
         order = self.order(count)
-        return [self.card(order[:n]) for n in range(1, len(order) + 1)]
+        with warnings.catch_warnings(action="ignore"):  # these serve only for the parsimony plot
+            shorter = [self.card(order[:n]) for n in range(1, len(order))]
+        return [*shorter, self.card(order)]
+
+
+def _withheld(said: Message) -> bool:
+    return said["kind"] == "empty" or (
+        said["kind"] == "numbers"
+        and not said["two_valued"]
+        and bool(np.isnan(said["quantiles"]).all())
+    )
 
 
 def _with_ridge(cause: str) -> float:

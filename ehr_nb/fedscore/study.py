@@ -50,7 +50,10 @@ class Study:
         patients: ArrayLike | None = None,
     ) -> None:
         """Rows with the same entry in `patients` stay in one part."""
-        self.plan, self._name, self._table = model.plan(), str(y.name), X
+        X, y = pd.DataFrame(X), pd.Series(y)
+        if len(X) != len(y):
+            raise InputError(f"X has {len(X):,} rows, and y has {len(y):,}.")
+        self.plan, self._name, self._table = model.plan(), str(y.name or "y"), X
         self._sites = site_names(sites, len(X))
         self._events = read_events(self._name, y, self._sites)
         patient = np.arange(len(X)) if patients is None else pd.factorize(np.asarray(patients))[0]
@@ -95,7 +98,7 @@ class Study:
             "newton": newton.card(self.variables),
         }
         for strategy, own in searched.dropna(subset="auroc").groupby("strategy"):
-            with suppress(InputError):  # even its best setting has not converged
+            with warnings.catch_warnings(action="ignore"):  # of the risk table, which is not used
                 cards[str(strategy)] = self.server.card(
                     self.variables, beta[own.index[int(own["auroc"].argmax())]]
                 )

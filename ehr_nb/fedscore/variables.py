@@ -18,6 +18,7 @@ from .columns import Column, Fault, key, spelled
 
 # %% ../../nbs/fedscore/02_variables.ipynb #941da5de
 OTHER, UNKNOWN = "Other", "Unknown"
+_TWINS = {"0": "no", "no": "0", "1": "yes", "yes": "1"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Variable:
         if self.cuts is not None:
             ends = ["", *map(spelled, self.cuts), ""]
             named = [f"{'[' if low else '('}{low},{high})" for low, high in pairwise(ends)]
+            named = named if self.cuts else ["Any value"]
         return named + [OTHER] * self.other + [UNKNOWN] * self.unknown
 
     def to_json(self) -> dict[str, Any]:
@@ -54,6 +56,7 @@ class Variable:
         """Each row's category, or -1 if it has none."""
         if self.cuts is None:
             places = {key(level): i for i, level in enumerate(self.levels)}
+            places = {_TWINS[k]: i for k, i in places.items() if k in _TWINS} | places
             rest = len(self.levels) if self.other else -1
             found = np.array([places.get(key(spelled(cell)), rest) for cell in column.cells], int)
         elif column.numeric:

@@ -42,7 +42,7 @@ def _tables(
                 ones(patient, column + 1, (len(ids), width + 1)),
                 ones(row, column + 1, (lengths.sum(), width + 1)),
                 lengths,
-                frame[label].groupby(patient).max().to_numpy(),
+                pd.Series(np.asarray(frame[label])).groupby(patient).max().to_numpy(),
             )
         )
     return tables

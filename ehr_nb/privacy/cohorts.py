@@ -28,6 +28,7 @@ def long_frames(real: Cohort, synthetic: Cohort) -> list[pd.DataFrame]:
         keyed_events(part for _, part in c.chunks(columns=["minute", "table", "item", "value"]))
         for c in (real, synthetic)
     ]
+    events[0] = events[0][events[0]["key"].isin(events[1]["key"].cat.categories)]
     keys = events[0]["key"].cat.categories.union(events[1]["key"].cat.categories)
     levels = np.arange(1, _BINS) / _BINS
     edges = {
@@ -35,16 +36,18 @@ def long_frames(real: Cohort, synthetic: Cohort) -> list[pd.DataFrame]:
         for key, own in events[0].dropna().groupby("key", observed=True)["value"]
     }
     frames = []
-    for own in events:
+    for own, cohort in zip(events, (real, synthetic), strict=True):
         value, place = own["value"].to_numpy(), np.zeros(len(own), np.int64)
         for key, rows in own.groupby("key", observed=True).indices.items():
             place[rows] = np.searchsorted(edges.get(str(key), []), value[rows])
         item = own["key"].cat.set_categories(keys).cat.codes.to_numpy(np.int64)
         period = (own["minute"] / (60 * real.observation_hours) * _PERIODS).astype(int)
         code = item * (_BINS + 1) + np.where(np.isnan(value), _BINS, place)
-        frames.append(
-            pd.DataFrame({"stay": own["stay"], "period": period, "code": code}).drop_duplicates()
+        rows = pd.DataFrame({"stay": own["stay"], "period": period, "code": code})
+        empty = pd.DataFrame(
+            {"stay": np.setdiff1d(np.arange(len(cohort)), own["stay"]), "period": 0, "code": -1}
         )
+        frames.append(pd.concat([rows.drop_duplicates(), empty]))
     return frames
 
 
@@ -71,6 +74,9 @@ def audit(
     )
     if member.all() or not member.any():
         raise InputError("The real cohort needs patients both in and outside its training split.")
+    learnt = {origin["population"] for origin in synthetic.settings.get("trained_on", [])} - {None}
+    if learnt and real.settings.get("population") not in {None, *learnt}:
+        raise InputError("The generator was trained on other patients. Audit it against its own.")
     tables = dict(zip(["real", "synthetic"], long_frames(real, synthetic), strict=True))
     pool, syn = encode(tables, "stay", "period", "code")
     pool = replace(pool, ids=pd.Index(stays["patient_id"]))

@@ -44,6 +44,10 @@ def compute_discriminator_privacy(
         frame.assign(**{subject_col: frame[subject_col].astype(str) + suffix}).assign(is_real=label)
         for frame, suffix, label in [(train_ehr, "_real", 1), (syn_ehr, "_syn", 0)]
     ]
+    if train_ehr[visit_col].dtype != syn_ehr[visit_col].dtype:  # such as dates and visit numbers
+        sides = [
+            side.assign(**{visit_col: ranked(side, subject_col, visit_col)[1]}) for side in sides
+        ]
     both = pd.concat(sides, ignore_index=True)
     patient, ids = pd.factorize(both[subject_col])
     _, held = train_test_split(np.arange(len(ids)), test_size=0.2, random_state=seed)

@@ -35,7 +35,7 @@ def hamming_attack(
     train: ArrayLike,
     test: ArrayLike,
     syn: ArrayLike,
-    thresholds: Iterable[float] | None = None,
+    thresholds: float | Iterable[float] | None = None,
     n_r: int | Iterable[int] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def hamming_attack(
     if thresholds is None:
         thresholds = np.unique(np.r_[0, np.quantile(shares, np.linspace(0, 1, 41), method="lower")])
     rows = []
-    for threshold in thresholds:
+    for threshold in thresholds if isinstance(thresholds, Iterable) else [thresholds]:
         check_number("threshold", threshold, 0)
         for size in sizes:
             hits, false = (shares[:, :size] <= threshold).sum(1)

@@ -39,7 +39,16 @@ class Ranking:
     match: np.ndarray  # the nearest synthetic record
 
     @classmethod
-    def of(cls, pool: Records, owner: np.ndarray, syn: Records, quiet: bool = False) -> "Ranking":
+    def of(
+        cls,
+        pool: Records,
+        owner: np.ndarray,
+        syn: Records,
+        kin: np.ndarray | None = None,
+        quiet: bool = False,
+    ) -> "Ranking":
+        """Records of one `kin`, which must ascend too, are not each other's neighbours."""
+        kin = owner if kin is None else kin
         views, found = [(pool.pairs, syn.pairs), (pool.codes, syn.codes)], []
         total = 2 * len(pool) * (len(pool) + len(syn))
         with tqdm(
@@ -47,7 +56,7 @@ class Ranking:
         ) as bar:
             for real, made in views:
                 weights = weights_of(real)
-                r = nearest(real, None, weights, owner=owner, advance=bar.update)
+                r = nearest(real, None, weights, owner=kin, advance=bar.update)
                 s = nearest(real, made, weights, advance=bar.update)
                 found.append((r.of_a / _CENTS, s.of_a / _CENTS, s.which))
         return cls(owner, *map(np.array, zip(*found, strict=True)))

@@ -31,7 +31,7 @@ _HEADLINES = {
     "too_little_data": "No verdict: this audit cannot clear the data.",
 }
 _NOT_COVERED = (
-    "Copies of fewer patients than stated above, if they are altered or commonplace.",
+    "Copies of fewer patients than stated above, if they are much altered or commonplace.",
     "Inferring a hidden fact about a known patient from the synthetic data.",
     "An attacker who holds the generator itself, and not only its output.",
     "Names, dates and free text: only codes were compared.",
@@ -86,6 +86,8 @@ class Audit:
 
     def _reach(self) -> str:
         m = self.metrics
+        if self.verdict == "leak_found":
+            return "The leak was large enough to be found. Audit again once it is mended."
         if math.isnan(m["smallest_leak"]):
             return "With this data, the test cannot be relied on to find a leak of any size."
         copies = max(1, round(m["smallest_leak"] * m["n_train"]))

@@ -29,7 +29,7 @@ def _kind(name: str, frame: pd.DataFrame, column: str) -> str:
         )
     try:
         codes, values = pd.factorize(frame[column])
-    except TypeError:
+    except (TypeError, NotImplementedError):
         raise InputError(
             f"Column {column!r} of {name} holds lists. Give each code a row."
         ) from None
@@ -123,6 +123,12 @@ def encode(
 ) -> list[Records]:
     """Each table's patients."""
     check_tables(tables, code_col, subject_col, visit_col)
+    times = {_kind(name, frame, visit_col): name for name, frame in tables.items()}
+    if "text" in times and "numbers" in times:
+        raise InputError(
+            f"Column {visit_col!r} holds text in {times['text']} and numbers in "
+            f"{times['numbers']}, so visits would be in another order."
+        )
     codes, width = shared_codes(list(tables.values()), code_col)
     rows = [ranked(frame, subject_col, visit_col) for frame in tables.values()]
     keys = [rank * width + code for (_, rank, _), code in zip(rows, codes, strict=True)]

@@ -34,7 +34,7 @@ def check_options(alpha: float, min_leak: float, seed: int) -> None:
 
 
 def _decide(
-    m: dict[str, float], fault: str | None, alpha: float, min_leak: float
+    m: dict[str, float], fault: str | None, stuck: bool, alpha: float, min_leak: float
 ) -> tuple[str, list[str]]:
     copied, others = m["distinctive_copies_train"], m["distinctive_copies_test"]
     copies = (
@@ -52,8 +52,11 @@ def _decide(
     ) + f" (p = {np.format_float_positional(m['p_value'], 2, fractional=False, trim='-')})."
     doubts = {
         f"The synthetic records repeat themselves: {m['n_distinct_syn']:,} of {m['n_syn']:,} are "
-        f"distinct, and they are {m['variety']:.0%} as varied as real ones. A generator that is "
-        "stuck on a few patients would escape the test.": m["variety"] < checks.LEAST_VARIETY,
+        f"distinct, and {m['repetition']:.0%} more of them have a close twin than real ones do. A "
+        "generator that is stuck on a few patients would escape the test.": stuck,
+        f"Near-copies of very distinctive patients: {m['near_copies_train']:,} of the training "
+        f"patients, and {m['near_copies_test']:,} of those held out. Look at the "
+        "suspects.": m["near_copies_train"] > 0,
         "Held-out patients were copied, so the generator has seen them, and they are no fair "
         "comparison.": others > 0,
         f"{1 - m['known_codes']:.0%} of the synthetic codes are in no real record. If they are "
@@ -88,16 +91,24 @@ def audit_records(
     `fault` says what is already known to be wrong with the split.
     """
     rng = np.random.default_rng(seed)
-    owner = rng.permutation(patient.max() + 1)[patient]  # so that no tie is broken by membership
-    order = owner.argsort(kind="stable")
-    pool, ranking = real[order], Ranking.of(real[order], owner[order], syn, quiet)
+    own, made = checks.identities(real, syn)
+    kin = checks.kin_of(real, patient, own)
+    kin, owner = (rng.permutation(n.max() + 1)[n] for n in (kin, patient))  # no tie favours members
+    order = np.lexsort([owner, kin])
+    pool, own = real[order], own[order]
+    ranking = Ranking.of(pool, pd.factorize(owner[order])[0], syn, kin[order], quiet)
     member, scores = is_member[order][ranking.firsts], ranking.scores
-    members, (own, made) = int(member.sum()), checks.identities(pool, syn)
-    distinct, exact = len(np.unique(made)), np.isin(own, made)
-    copied, telling = (
-        np.logical_or.reduceat(f, ranking.firsts)
-        for f in (exact, exact & checks.distinctive(ranking))
+    members, distinct = int(member.sum()), len(np.unique(made))
+    exact, unusual = np.isin(own, made), checks.distinctive(ranking)
+    copied, telling, near = (
+        np.logical_or.reduceat(flags, ranking.firsts)
+        for flags in (exact, exact & unusual, checks.nearly_copied(ranking))
     )
+    twins = len(
+        np.intersect1d(*(own[unusual & (is_member[order] == side)] for side in (True, False)))
+    )
+    fault = fault or shared(twins if twins > 1 else 0)
+    repetition, stuck = checks.repetition(pool, syn, rng)
 
     def power_at(share: float) -> float:
         copies = max(1, round(share * members))
@@ -124,11 +135,13 @@ def audit_records(
         "exact_copy_rate_test": float(copied[~member].mean()),
         "distinctive_copies_train": int(telling[member].sum()),
         "distinctive_copies_test": int(telling[~member].sum()),
+        "near_copies_train": int(near[member].sum()),
+        "near_copies_test": int(near[~member].sum()),
         "n_train": members,
         "n_test": len(member) - members,
         "n_syn": len(syn),
         "n_distinct_syn": distinct,
-        "variety": checks.variety(pool, syn, rng),
+        "repetition": repetition,
         "known_codes": float(syn.codes.sum(0)[pool.codes.sum(0) > 0].sum() / syn.codes.sum()),
         **{name: pyhealth.get(name, [math.nan])[0] for name in ("nnaar", "MIA_Accuracy")},
     }
@@ -136,15 +149,15 @@ def audit_records(
         fault = (
             f"The training and held-out patients are not a random split of one population: {how}."
         )
-    top = np.lexsort([-scores, ~telling])
-    top = top[member[top]][: max(_SUSPECTS, telling[member].sum())]
+    top = np.lexsort([-scores, ~near, ~telling])
+    top = top[member[top]][: max(_SUSPECTS, (telling | near)[member].sum())]
     suspects = {
         "patient": pool.ids[ranking.firsts[top]],
         "score": scores[top],
         "nearest_syn": syn.ids[ranking.matches[top]],
         "exact_copy": copied[top],
     }
-    verdict, findings = _decide(metrics, fault, alpha, min_leak)
+    verdict, findings = _decide(metrics, fault, stuck, alpha, min_leak)
     return Audit(
         verdict,
         findings,
