@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 settings = parser["DEFAULT"]
+federated = settings["federated_requirements"].split()
 
 setup(
     name=settings["lib_name"],
@@ -18,7 +19,10 @@ setup(
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
     install_requires=settings["requirements"].split(),
-    extras_require={"dev": settings["dev_requirements"].split()},
+    extras_require={
+        "federated": federated,
+        "dev": federated + settings["dev_requirements"].split(),
+    },
     packages=[*find_packages(include=["ehr_nb*"]), "ehr_nb.experiments", "ehr_nb.layouts"],
     package_dir={"ehr_nb.experiments": "nbs/experiments", "ehr_nb.layouts": "nbs/layouts"},
     package_data={"": ["*.ipynb", "*.yaml", "py.typed"]},
