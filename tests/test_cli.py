@@ -191,7 +191,8 @@ def check_demo(folder: str, printed: str) -> dict[str, str]:
     index = read_page(f"{folder}/index.html")
     links = [link["href"] for link in index.select("a")]
     assert links == [
-        f"{name}/report.html" for name in ("reconstruct", "predict", "generate", "audit", "fedscore")
+        f"{name}/report.html"
+        for name in ("reconstruct", "predict", "generate", "audit", "fedscore")
     ]
     for link in links:
         report = read_page(Path(folder, link))

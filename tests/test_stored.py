@@ -1,4 +1,4 @@
-"""A simulated cohort and runs, stored in each released format, open and answer as they did."""
+"""A simulated cohort, runs and a card, stored in each released format, open and answer as they did."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import ehr_nb
+from ehr_nb.fedscore import ScoreCard
+from ehr_nb.fedscore.examples import trial
 
 FORMATS = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -20,3 +22,10 @@ def test_a_stored_format_still_opens(folder):
     np.testing.assert_allclose(
         ehr_nb.load(folder / "predict").predict(cohort), then["risks"], atol=1e-4
     )
+    for codes in ("fields", "learned"):
+        np.testing.assert_allclose(
+            ehr_nb.load(folder / codes).encode(cohort), then[codes], atol=1e-4
+        )
+    assert len(ehr_nb.load(folder / "fields").generate(3, labels={"mortality": 1})) == 3
+    card = ScoreCard.load(folder / "card.json")
+    np.testing.assert_allclose(card.risk(card.totals(trial(500)[:20])), then["card"])

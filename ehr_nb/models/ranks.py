@@ -45,7 +45,8 @@ class Ranks:
             high = by_patient.max().nlargest(MIN_PATIENTS).iloc[-1]
             if by_patient.ngroups >= MIN_PATIENTS and low < high:
                 values = np.sort(uses["value"].clip(low, high))
-                at = np.unique(np.quantile(values, _LEVELS, method="nearest"))
+                at = np.quantile(values, _LEVELS, method="nearest")
+                at = np.unique([float(f"{value:.5g}") for value in at])  # no whole id
                 below = (values.searchsorted(at) + values.searchsorted(at, "right")) / 2
                 knots[str(key)] = (at.tolist(), (below / len(values)).tolist())
         return cls(knots)
