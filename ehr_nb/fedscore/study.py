@@ -127,17 +127,19 @@ def plot_grid(searched: pd.DataFrame) -> None:
         values = sorted(searched[name].dropna().unique())
         for colour, (strategy, own) in enumerate(searched.groupby("strategy")):
             if name in SETTINGS[str(strategy)]:
+                best = own.groupby(name)["auroc"].max().to_numpy()
                 ax.plot(
-                    own.groupby(name)["auroc"].max().to_numpy(),
-                    ".-",
+                    best,
+                    ["s-", "o--", "x:"][colour],
                     color=f"C{colour}",
+                    ms=8 - 2 * colour,
                     label=strategy,
                 )
         ax.set_xticks(range(len(values)), [f"{v:g}" for v in values], rotation=90)
         ax.set(xlabel=name)
         ax.sharey(axes[0])
         ax.label_outer()
-    axes[0].set(ylabel="best mean validation AUROC")
+    axes[0].set(ylabel="best validation AUROC")
     axes[0].figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
     )
