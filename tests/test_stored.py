@@ -1,4 +1,4 @@
-"""A simulated cohort, runs and a card, stored in each released format, open and answer as they did."""
+"""A simulated cohort, runs and a card in each released format open and answer as they did."""
 
 from pathlib import Path
 

@@ -37,7 +37,7 @@ def _next_step(best: np.ndarray, tried: np.ndarray, far: np.ndarray) -> np.ndarr
     ahead = np.where(abs(gb) < abs(ga), ahead.clip(b + 1.1 * (b - a) * (a > 0), most), most)
     ahead = np.where(np.isnan(far), ahead, b + 0.66 * (far - b))
     step = np.select([fb > fa, ga * gb < 0], [rose, turned], ahead)
-    return np.where(np.isfinite(step), step, (a + b) / 2)
+    return np.asarray(np.where(np.isfinite(step), step, (a + b) / 2))
 
 
 def _search(

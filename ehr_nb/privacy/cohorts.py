@@ -35,7 +35,7 @@ def long_frames(real: Cohort, synthetic: Cohort) -> list[pd.DataFrame]:
         key: np.nanquantile(own, levels)
         for key, own in events[0].dropna().groupby("key", observed=True)["value"]
     }
-    frames = []
+    frames: list[pd.DataFrame] = []
     for own, cohort in zip(events, (real, synthetic), strict=True):
         value, place = own["value"].to_numpy(), np.zeros(len(own), np.int64)
         for key, rows in own.groupby("key", observed=True).indices.items():
@@ -43,11 +43,11 @@ def long_frames(real: Cohort, synthetic: Cohort) -> list[pd.DataFrame]:
         item = own["key"].cat.set_categories(keys).cat.codes.to_numpy(np.int64)
         period = (own["minute"] / (60 * real.observation_hours) * _PERIODS).astype(int)
         code = item * (_BINS + 1) + np.where(np.isnan(value), _BINS, place)
-        rows = pd.DataFrame({"stay": own["stay"], "period": period, "code": code})
+        coded = pd.DataFrame({"stay": own["stay"], "period": period, "code": code})
         empty = pd.DataFrame(
             {"stay": np.setdiff1d(np.arange(len(cohort)), own["stay"]), "period": 0, "code": -1}
         )
-        frames.append(pd.concat([rows.drop_duplicates(), empty]))
+        frames.append(pd.concat([coded.drop_duplicates(), empty]))
     return frames
 
 
