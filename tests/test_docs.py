@@ -9,7 +9,6 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page",
     ("page", "made"),
     [
         ("README.md", "demo/run"),

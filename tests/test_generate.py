@@ -210,11 +210,11 @@ def test_nothing_is_fitted_outside_the_training_split(cohort, run, tmp_path):
 
 
 def test_cut_stays_are_compared_with_cut_stays(cohort):
-    synthetic = ehr_nb.train(
-        cohort, "generate", max_events=4, epochs=40, learning_rate=0.01, **SMALL
-    ).generate(200)
-    assert synthetic.events().groupby("stay_id").size().max() == 4
-    assert ehr_nb.fidelity(cohort, synthetic, labels=[]).metrics["length_ks"] < 0.2
+    synthetic = ehr_nb.train(cohort, "generate", max_events=4, epochs=3, **SMALL).generate(200)
+    real, made = (c.events().groupby("stay_id").size() for c in (cohort, synthetic))
+    assert made.max() == 4 < real.min()  # so uncut, the distance would be 1
+    distance = ehr_nb.fidelity(cohort, synthetic, labels=[]).metrics["length_ks"]
+    assert distance == pytest.approx((made < 4).mean()) and distance < 1
 
 
 def test_values_shuffled_between_stays_fail_on_use_alone(cohort, tmp_path):

@@ -1,0 +1,51 @@
+"""Every component notebook, each in a fresh process that has the heavy libraries loaded already.
+
+A kernel spends seconds on importing torch, which for over a hundred notebooks is most of their
+time. The other notebooks, and any that is named on the command line, run in a real kernel.
+"""
+
+import ast
+import json
+import os
+import sys
+import types
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import pytest
+
+NBS = Path(__file__).parents[1] / "nbs"
+IN_A_KERNEL = {"benchmarks", "experiments", "sweeps"}  # see testpaths in pyproject.toml
+NOTEBOOKS = sorted(p for p in NBS.glob("[!.]*/*.ipynb") if p.parent.name not in IN_A_KERNEL)
+LOADED = ["lightning.fabric", "matplotlib.pyplot", "pandas", "pytest", "sklearn.ensemble"]
+
+
+def execute(path):
+    """Run each cell, and render its last value and its figures as a notebook would."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    os.chdir(path.parent)
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    for number, cell in enumerate(json.loads(path.read_bytes())["cells"], 1):
+        if cell["cell_type"] == "code":
+            where = f"{path.name}, cell {number}"
+            tree, shown = ast.parse("".join(cell["source"]), where), None
+            last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+            exec(compile(tree, where, "exec"), vars(module))
+            if last:
+                shown = eval(compile(ast.Expression(last.value), where, "eval"), vars(module))
+            getattr(shown, "_repr_html_", shown.__repr__)()
+            for figure in plt.get_fignums():
+                plt.figure(figure).canvas.draw()
+            plt.close("all")
+    vars(module).clear()  # removes the notebook's temporary folders
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_notebook(path):
+    context = get_context("forkserver")
+    context.set_forkserver_preload(LOADED)
+    with ProcessPoolExecutor(1, context) as pool:
+        assert pool.submit(execute, path).result(timeout=300) is None
