@@ -996,6 +996,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'ehr_nb.privacy.tables.ones': ('privacy/tables.html#ones', 'ehr_nb/privacy/tables.py'),
                                        'ehr_nb.privacy.tables.ranked': ('privacy/tables.html#ranked', 'ehr_nb/privacy/tables.py'),
                                        'ehr_nb.privacy.tables.shared_codes': ( 'privacy/tables.html#shared_codes',
+                                                                               'ehr_nb/privacy/tables.py'),
+                                       'ehr_nb.privacy.tables.visit_counts': ( 'privacy/tables.html#visit_counts',
                                                                                'ehr_nb/privacy/tables.py')},
             'ehr_nb.privacy.verdict': { 'ehr_nb.privacy.verdict._decide': ('privacy/verdict.html#_decide', 'ehr_nb/privacy/verdict.py'),
                                         'ehr_nb.privacy.verdict.audit_privacy': ( 'privacy/verdict.html#audit_privacy',

@@ -220,8 +220,8 @@ class Cohort:
         self, stay_ids: Iterable[object] | int | str | None = None
     ) -> dict[str, pd.DataFrame]:
         """Each table's events as a frame of `stay_id`, `minute` and the table's own columns."""
-        events = pa.concat_tables(self._of_stays(stay_ids))
-        schemas, tables = self._schemas([events]), self._tables(events)
+        tables = self._tables(pa.concat_tables(self._of_stays(stay_ids)))
+        schemas = self._schemas([tables])
         return {name: rows.cast(schemas[name]).to_pandas() for name, rows in tables.items()}
 
     def _tables(self, events: pa.Table) -> dict[str, pa.Table]:
@@ -229,10 +229,10 @@ class Cohort:
         tables = {name: _own_columns(events, name, own) for name, own in self.columns.items()}
         return {k: t.set_column(0, "stay_id", ids.take(t.column(0))) for k, t in tables.items()}
 
-    def _schemas(self, parts: Iterable[pa.Table]) -> dict[str, pa.Schema]:
+    def _schemas(self, parts: Iterable[Mapping[str, pa.Table]]) -> dict[str, pa.Schema]:
         """Each table's types. A column holds numbers if all its cells in `parts` are numbers."""
         numeric = {name: np.ones(len(own), bool) for name, own in self.columns.items()}
-        for tables in map(self._tables, parts):
+        for tables in parts:
             for name, rows in tables.items():
                 numeric[name] &= np.array(list(map(_are_numbers, rows.columns[2:])), bool)
         front = [("stay_id", pa.array(self._stays["stay_id"]).type), ("minute", pa.float64())]
@@ -250,9 +250,10 @@ class Cohort:
         folder = Path(out).expanduser()
         with _parquet(self.folder / _STAYS) as file:
             stays = file.read()
-        parts = (self._tables(events) for _, events in self.chunks())
+        schemas = self._schemas(map(self._tables, self._of_stays(None)))
+        parts = map(self._tables, self._of_stays(None))
         facts = {"kind": self.kind, "observation_hours": self.observation_hours}
-        write_tables(folder, format, stays, self._schemas(self._of_stays(None)), parts, facts)
+        write_tables(folder, format, stays, schemas, parts, facts)
         return folder
 
     def features(self, max_items: int | None = None) -> pd.DataFrame:

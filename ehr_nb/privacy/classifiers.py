@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from tqdm import trange
 
 from ..data.errors import check_number
-from .tables import check_tables, ones, ranked, shared_codes
+from .tables import check_tables, ones, ranked, shared_codes, visit_counts
 
 # %% ../../nbs/privacy/04_classifiers.ipynb #41e1c13e
 Fitted = tuple[Any, np.ndarray, np.ndarray]
@@ -35,7 +35,7 @@ def _tables(
     (codes, width), tables = shared_codes([train, test], code), []
     for frame, column in zip([train, test], codes, strict=True):
         patient, rank, ids = ranked(frame, subject, visit)
-        lengths = pd.Series(rank).groupby(patient).max().to_numpy() + 1
+        lengths = visit_counts(patient, rank)
         row = (lengths.cumsum() - lengths)[patient] + rank
         tables.append(
             _Table(

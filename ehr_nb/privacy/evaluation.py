@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 from ..data.errors import check_choice, check_number
 from .attacks import Summary, calc_membership_inference, calc_nnaar, summarised
 from .classifiers import Fitted, train_lstm_model, train_sklearn_model
-from .tables import check_tables, named, ones, ranked, shared_codes
+from .tables import check_tables, named, ones, ranked, shared_codes, visit_counts
 
 # %% ../../nbs/privacy/05_evaluation.ipynb #6aabdbc8
 def _resamples(size: int, times: int) -> Iterator[np.ndarray]:
@@ -68,7 +68,7 @@ def _next_visit_task(
     frame: pd.DataFrame, subject_col: str, visit_col: str, label_col: str
 ) -> pd.DataFrame:
     patient, rank, _ = ranked(frame, subject_col, visit_col)
-    last = pd.Series(rank).groupby(patient).max().to_numpy()
+    last = visit_counts(patient, rank) - 1
     cut = last > 0
     cut[cut] = np.random.default_rng(4).random(cut.sum()) < 0.5
     labelled: pd.DataFrame = frame.assign(**{label_col: cut[patient].astype(int)})

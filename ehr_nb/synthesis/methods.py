@@ -44,6 +44,8 @@ class Draft(NamedTuple):
 class Method(nn.Module, ABC):
     """The networks of a generator. `given` holds the conditions of each stay."""
 
+    fields: Fields
+
     @abstractmethod
     def learn(
         self, cohorts: Sequence[Cohort], given: Tensor, fit: Fit, test: Ints
@@ -96,13 +98,12 @@ class FieldMethod(Method):
         result = np.empty((len(cohort), 1, self.prior.trunk.width), np.float32)
         with tqdm(total=len(cohort), unit="stay", delay=3, leave=False) as bar:
             for stays, events in Cut(cohort, self.max_events).chunks(8192):
-                if not (self.fields.items(events) >= 0).any():
+                coded = self.fields.encode(stays, events)
+                if not len(coded.item):
                     warnings.warn(
                         "Some stays have no item that this generator knows.", stacklevel=3
                     )
-                summary = self.prior.summary(
-                    self.fields.encode(stays, events), unlabelled.expand(len(stays), -1)
-                )
+                summary = self.prior.summary(coded, unlabelled.expand(len(stays), -1))
                 result[stays, 0] = summary.cpu().numpy()
                 bar.update(len(stays))
         return result

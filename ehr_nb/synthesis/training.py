@@ -116,7 +116,7 @@ def train_generator(
         "steps": sum(p.step for p in stages.values()),
         "stopped_by": stages["prior"].stopped_by,
         "problems": [DIVERGED] * any(p.stopped_by == "divergence" for p in stages.values()),
-        **_left_out(cohorts, Fields(run.grammar), architecture.max_events),
+        **_left_out(cohorts, run.method.fields, architecture.max_events),
         "cohorts": origins(*cohorts),
     }
     if not run.metrics["item_rce"] >= 0.5:
