@@ -1,6 +1,7 @@
 """Build the package from `settings.ini`, the one home of its name, version and dependencies."""
 
 from configparser import ConfigParser
+from itertools import chain
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -8,7 +9,8 @@ from setuptools import find_packages, setup
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 settings = parser["DEFAULT"]
-federated = settings["federated_requirements"].split()
+extras = {name: settings[f"{name}_requirements"].split() for name in ("cluster", "federated")}
+shipped = {f"ehr_nb.{name}": f"nbs/{name}" for name in ("experiments", "grids", "layouts")}
 
 setup(
     name=settings["lib_name"],
@@ -19,12 +21,9 @@ setup(
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
     install_requires=settings["requirements"].split(),
-    extras_require={
-        "federated": federated,
-        "dev": federated + settings["dev_requirements"].split(),
-    },
-    packages=[*find_packages(include=["ehr_nb*"]), "ehr_nb.experiments", "ehr_nb.layouts"],
-    package_dir={"ehr_nb.experiments": "nbs/experiments", "ehr_nb.layouts": "nbs/layouts"},
+    extras_require=extras | {"dev": [*chain(*extras.values()), *settings["dev_requirements"].split()]},
+    packages=[*find_packages(include=["ehr_nb*"]), *shipped],
+    package_dir=shipped,
     package_data={"": ["*.ipynb", "*.yaml", "py.typed"]},
     entry_points={"console_scripts": ["ehr-nb = ehr_nb.cli:main"]},
 )

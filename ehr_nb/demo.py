@@ -15,7 +15,8 @@ from typing import Any
 from .data.errors import check_number
 from .data.pages import check_page, page
 from .data.sources import cohort_from
-from .sweeps.runner import REPORT, run_experiment
+from .sweeps.results import REPORT
+from .sweeps.runner import run_experiment
 
 # %% ../nbs/demo.ipynb #7b1312a1
 _HEADLINES = {

@@ -15,9 +15,9 @@ from .data.folders import read_manifest
 from .data.views import Source
 from .synthesis.generator import Generator
 from .synthesis.training import train_generator
+from .training.devices import pick_device
 from .training.encoder_run import EncoderRun
 from .training.run import FORMAT, MANIFEST, Run
-from .training.settings import pick_device
 from .training.train import as_cohorts, train_encoder
 
 # %% ../nbs/tasks.ipynb #f315ce47

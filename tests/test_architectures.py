@@ -12,7 +12,8 @@ from ehr_nb.data.examples import toy_cohort
 from ehr_nb.models.batches import unpack
 from ehr_nb.models.examples import toy_corpus
 from ehr_nb.models.plans import grid_latents
-from ehr_nb.models.serialization import Limits, Serializer
+from ehr_nb.models.serialization import Serializer
+from ehr_nb.models.vocabulary import Limits
 from ehr_nb.sweeps.runner import parameter_names
 from ehr_nb.training.objectives import build
 from ehr_nb.training.settings import SETTINGS, resolve

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import duckdb
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -27,6 +26,8 @@ from pydantic import (
 
 from .cohort import STAY_COLUMNS
 from .errors import InputError, check_number
+from .labels import OUTCOMES
+from .yaml_files import read_yaml
 
 # %% ../../nbs/data/06_layout.ipynb #4d23d5a0
 @dataclass(frozen=True)
@@ -215,6 +216,12 @@ class Layout(_Section, frozen=True):
             raise ValueError(f"a label cannot be called {taken.pop()!r}")
         return self
 
+    @property
+    def labels(self) -> list[str]:
+        """The names of the labels that a cohort gets."""
+        standard = [*(OUTCOMES if self.outcomes else ()), *["diagnosis"] * bool(self.diagnoses)]
+        return [*dict.fromkeys([*standard, *self.stays.labels])]
+
     def window(self, arguments: Mapping[str, Any]) -> Window:
         """The window, from the `arguments` that are not None, this layout and the defaults."""
         own = {field.name: getattr(self, field.name) for field in fields(Window)}
@@ -236,14 +243,6 @@ class Layout(_Section, frozen=True):
 BUILT_IN = ("mimic-iii", "mimic-iv", "eicu")
 
 
-class _Loader(yaml.BaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"the key {twice[0]!r} is given twice")
-        return super().construct_mapping(node, deep)
-
-
 def _mistake(error: Mapping[str, Any]) -> str:
     where = ".".join(map(str, error["loc"])) or "top level"
     plain = {"missing": "this key is required", "model_type": "expected keys with values"}
@@ -258,13 +257,9 @@ def load_layout(layout: str | Path) -> Layout:
         raise InputError(
             f"Unknown layout {str(layout)!r}; give auto, {', '.join(BUILT_IN)} or a YAML file."
         )
+    documents = read_yaml(Path(str(path)))
     try:
-        return Layout.model_validate(yaml.load(path.read_bytes(), _Loader))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{layout} is not valid YAML at line {line}: {error.problem}.") from None
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the layout {layout}: {error}.") from None
+        return Layout.model_validate(documents[0] if len(documents) == 1 else documents)
     except ValidationError as error:
         mistakes = "\n".join(f"  {_mistake(each)}" for each in error.errors())
         raise InputError(f"Mistakes in the layout {layout}:\n{mistakes}") from None

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from ..data.errors import InputError, check_choice, check_number
 from .plans import Shape
-from .serialization import Limits
-from .vocabulary import FIRST_SUBWORD, TOKEN_MASK
+from .vocabulary import FIRST_SUBWORD, TOKEN_MASK, Limits
 
 # %% ../../nbs/models/20_architecture.ipynb #5c80e926
 def _is_size(size: object, most: int) -> bool:

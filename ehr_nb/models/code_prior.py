@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .plans import PIECES
 from .prior import Head, Trunk, draw
-from .quantizer import PIECES
 from .ragged import Ragged, Rows, take
 
 # %% ../../nbs/models/32_code_prior.ipynb #207f1c7e

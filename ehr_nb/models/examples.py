@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..data.examples import toy_cohort
 from .batches import Corpus
-from .serialization import Limits, Serializer
+from .serialization import Serializer
+from .vocabulary import Limits
 
 # %% ../../nbs/models/06_examples.ipynb #2b066001
 def toy_corpus(by_item: bool = False) -> tuple[Corpus, int]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['START', 'END', 'LAST_EVENT', 'NO_GAP', 'FIRST_GAP_BIN', 'GAP_BINS', 'FIRST_SUBWORD', 'PLACES', 'TOKEN_MASK',
-           'KIND_SHIFT', 'PLACE_SHIFT', 'MIN_PATIENTS', 'Usage', 'Kind', 'pack', 'digit_places', 'Vocabulary']
+           'KIND_SHIFT', 'PLACE_SHIFT', 'MIN_PATIENTS', 'Usage', 'Kind', 'pack', 'digit_places', 'Vocabulary', 'Limits']
 
 # %% ../../nbs/models/00_vocabulary.ipynb #a6cb2505
 import math
@@ -109,3 +109,12 @@ class Vocabulary:
         """The text that sub-word codes spell."""
         ids = (np.fromiter(codes, np.int64) & TOKEN_MASK) - FIRST_SUBWORD
         return str(self.tokenizer.decode(ids.tolist()))
+
+# %% ../../nbs/models/00_vocabulary.ipynb #02fa22c9
+@dataclass(frozen=True)
+class Limits:
+    """How much of a stay a model reads. The defaults are the paper's."""
+
+    event_tokens: int = 128
+    max_events: int = 256
+    max_tokens: int = 8192

@@ -40,8 +40,9 @@ from .recipes import Recipe, flat_settings, from_flat
 from .sampling import Sampler
 from .scores import Scorer
 from .vqvae import VqVae
+from ..training.devices import seeded
 from ..training.run import GRAMMAR, WEIGHTS, Run, read_serializer, read_targets
-from ..training.settings import Schedule, seeded
+from ..training.settings import Schedule
 
 # %% ../../nbs/synthesis/11_generator.ipynb #853d704f
 _NUMBERS_AT_ONCE = 2**28

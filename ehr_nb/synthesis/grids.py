@@ -11,7 +11,8 @@ import numpy as np
 from ..data.errors import check_number
 from ..data.views import Source, comparable
 from ..models.batches import Corpus, Ints, unpack
-from ..models.serialization import Limits, Serializer
+from ..models.serialization import Serializer
+from ..models.vocabulary import Limits
 
 # %% ../../nbs/synthesis/25_grids.ipynb #0b85b8d8
 def token_grids(real: Source, synthetic: Source, n: int = 1000, seed: int = 0) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..data.errors import InputError, check_choice, check_number
 from ..models.architecture import Architecture
-from ..models.quantizer import PIECES
+from ..models.plans import PIECES
 from ..training.settings import SETTINGS, Schedule, from_settings, plain, resolve
 
 # %% ../../nbs/synthesis/07_recipes.ipynb #db07688c

@@ -30,6 +30,7 @@ from ..models.batches import Batch, Ints
 from ..models.serialization import Serializer
 from ..models.transformer_encoder import TransformerEncoder
 from .accuracy import accuracies
+from .devices import seeded
 from .explanations import item_effects, one_stay
 from .objectives import Objective, Prediction, Reconstruction, build
 from ehr_nb.training.run import (
@@ -40,7 +41,7 @@ from ehr_nb.training.run import (
     read_serializer,
     read_targets,
 )
-from .settings import Schedule, from_settings, seeded
+from .settings import Schedule, from_settings
 from .targets import Targets
 
 # %% ../../nbs/training/09_encoder_run.ipynb #b661e8f8

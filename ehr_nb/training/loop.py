@@ -24,7 +24,8 @@ from tqdm import tqdm
 from ..data.errors import InputError
 from ..models.batches import Ints
 from .checkpoints import Checkpoint
-from .settings import Schedule, seeded
+from .devices import seeded
+from .settings import Schedule
 
 Loss = Callable[[nn.Module, Ints], Tensor]  # a network's mean loss on some stays
 

@@ -31,7 +31,7 @@ from ..models.ranks import Ranks
 from ..models.serialization import Serializer
 from ..models.vocabulary import Vocabulary
 from .checkpoints import Checkpoint
-from .settings import pick_device
+from .devices import pick_device
 from .targets import Targets
 
 # %% ../../nbs/training/08_run.ipynb #2c2cb8e6

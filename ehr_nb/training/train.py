@@ -27,6 +27,7 @@ from ..models.serialization import Serializer
 from .accuracy import commonest_tokens
 from .boosting import boosted
 from .checkpoints import Checkpoint
+from .devices import pick_device, seeded
 from .diagnostics import count_flops, problems
 from .encoder_run import EncoderRun
 from .fine_tuning import copy_weights, inherited
@@ -34,7 +35,7 @@ from .loop import Trainer
 from .metrics import Floats
 from .objectives import Prediction, build
 from .run import FILES, MANIFEST
-from .settings import pick_device, resolve, seeded
+from .settings import resolve
 from .targets import Targets
 
 # %% ../../nbs/training/13_train.ipynb #5eb83d7f
