@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 NBS = Path(__file__).parents[1] / "nbs"
-IN_A_KERNEL = {"benchmarks", "experiments", "sweeps"}  # see testpaths in pyproject.toml
+IN_A_KERNEL = {"benchmarks", "experiments"}  # see testpaths in pyproject.toml
 NOTEBOOKS = sorted(p for p in NBS.glob("[!.]*/*.ipynb") if p.parent.name not in IN_A_KERNEL)
 LOADED = ["lightning.fabric", "matplotlib.pyplot", "pandas", "pytest", "sklearn.ensemble"]
 

@@ -31,7 +31,7 @@ _FORMS = {str: "a name", dict: "lines of key: value", list: "a list"}
 
 @dataclass(frozen=True)
 class Setting:
-    """One run of a grid. `varied` names the parameters that tell it from the others of its block."""
+    """One run. `varied` names the parameters that tell it from the others of its block."""
 
     experiment: Experiment
     parameters: dict[str, Any]
@@ -41,7 +41,7 @@ class Setting:
 def describe(parameters: Mapping[str, object]) -> str:
     """Parameters as they would be written on the command line."""
     texts = {
-        k: v if isinstance(v, str) else json.dumps(v, separators=",:")
+        k: v if isinstance(v, str) else json.dumps(v, separators=(",", ":"))
         for k, v in parameters.items()
     }
     return " ".join(f"{name}={text}" for name, text in texts.items())

@@ -115,7 +115,8 @@ class Planner:
             return planned, None
         paths = input_paths(notebook, parameters)
         stamps = {os.path.abspath(os.path.expanduser(path)): self._stamp(path) for path in paths}
-        run = f"{notebook.path.stem}-{identity(notebook, parameters, {p: self._digest(p) for p in paths})}"
+        name = identity(notebook, parameters, {path: self._digest(path) for path in paths})
+        run = f"{notebook.path.stem}-{name}"
         copy = self.out / "notebooks" / notebook.digest[:12] / notebook.path.name
         if not (self.dry or copy.exists()):
             write_text(copy, notebook.text)

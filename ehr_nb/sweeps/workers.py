@@ -88,6 +88,8 @@ def work(job: Job) -> None:
     with suppress(OSError):  # when memory runs out, Linux takes a run before it takes the sweep
         Path("/proc/self/oom_score_adj").write_text("1000")
 
+    # jsonschema would spend a second on this grammar of web addresses, which no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from ehr_nb.sweeps.runner import run_experiment, write_report
 
     with FileLock(job.file("lock")):  # a worker of a killed sweep may still be ending
@@ -102,7 +104,9 @@ def work(job: Job) -> None:
             print(str(error).splitlines()[0] if str(error) else type(error).__name__)
 
 # %% ../../nbs/sweeps/06_workers.ipynb #293b985c
-_WORKER = "import json, sys; from ehr_nb.sweeps.workers import Job, work; work(Job(**json.loads(sys.argv[1])))"
+_WORKER = """import json, sys
+from ehr_nb.sweeps.workers import Job, work
+work(Job(**json.loads(sys.argv[1])))"""
 _THREADS = ("OMP", "MKL", "OPENBLAS", "RAYON")
 
 
@@ -136,7 +140,7 @@ def _watch(job: Job, worker: "subprocess.Popen[bytes]", stop: threading.Event) -
 def run_job(
     job: Job, threads: int, environment: Mapping[str, str] = {}, stop: threading.Event | None = None
 ) -> str:
-    """Run `job` in a new process, until it ends or `stop` is set. Return the cause of any failure."""
+    """Run `job` in a new process until it ends or `stop` is set, and return any failure's cause."""
     stop, shares = stop or threading.Event(), {f"{x}_NUM_THREADS": str(threads) for x in _THREADS}
     with (
         job.file("log").open("ab") as log,

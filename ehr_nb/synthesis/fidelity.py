@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..data.cohort import Cohort
 from ..data.errors import InputError, check_choice
-from ..data.views import Source, comparable, of_split
+from ..data.views import Source, Subset, comparable, of_split
 from ..models.vocabulary import MIN_PATIENTS
 from . import plots
 from .figures import COMMONEST, Sample, figures
@@ -118,11 +118,12 @@ class Fidelity:
     def plot_tsne(self, run: Run | None = None) -> None:
         """A map of training and synthetic stays: of `run`'s latents, or else of their features."""
         rng, n = np.random.default_rng(0), min(_MAPPED, *map(len, self._rows))
-        rows = np.concatenate([rng.choice(side, n, replace=False) for side in self._rows])
         if run is None:
+            rows = np.concatenate([rng.choice(side, n, replace=False) for side in self._rows])
             x = self._features.iloc[rows].rank(pct=True).fillna(0.5).to_numpy()
         else:
-            x = np.vstack([run.encode(cohort) for cohort in self._cohorts])[rows].reshape(2 * n, -1)
+            sides = Subset(self._cohorts[0], "train", n), Subset(self._cohorts[1], None, n)
+            x = np.vstack([run.encode(side) for side in sides]).reshape(2 * n, -1)
         plots.plot_tsne(x[:n], x[n:])
 
 

@@ -85,13 +85,19 @@ def plot_timeline(real: Sample, stay: pd.DataFrame, most: int = 25) -> None:
     plt.colorbar(dots, ax=ax, label="rank among real values")
 
 
-def plot_tsne(real: np.ndarray, synthetic: np.ndarray) -> None:
-    """A t-SNE map of two sets of vectors. Islands of one colour are what the other set lacks."""
+def plot_tsne(
+    real: np.ndarray, synthetic: np.ndarray, perplexities: Sequence[float] = (30,)
+) -> None:
+    """t-SNE maps of two sets of vectors. Islands of one colour are what the other set lacks."""
     x = np.vstack([real, synthetic])
     x = PCA(min(30, *x.shape), random_state=0).fit_transform(x)
-    points = TSNE(perplexity=min(30, len(x) / 4), init="random", random_state=0).fit_transform(x)
-    [ax] = panels(4.8, 4.2)
-    for (name, colour), own in zip(COLOURS.items(), np.split(points, [len(real)]), strict=True):
-        ax.scatter(own[:, 0], own[:, 1], s=8, color=colour, alpha=0.7, label=name)
-    ax.set(xticks=[], yticks=[], title="t-SNE of stays")
-    ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    axes = panels(4.8, 4.2) if len(perplexities) == 1 else panels(9.5, 3, len(perplexities))
+    for ax, asked in zip(axes, perplexities, strict=True):
+        perplexity = min(asked, len(x) / 4)
+        points = TSNE(perplexity=perplexity, init="random", random_state=0).fit_transform(x)
+        for (name, colour), own in zip(COLOURS.items(), np.split(points, [len(real)]), strict=True):
+            ax.scatter(own[:, 0], own[:, 1], s=8, color=colour, alpha=0.7, label=name)
+        ax.set(xticks=[], yticks=[], title=f"t-SNE, perplexity {perplexity:g}")
+    ax.figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
+    )

@@ -15,8 +15,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.fabric import Fabric
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm import tqdm
@@ -30,8 +28,12 @@ from .settings import Schedule
 Loss = Callable[[nn.Module, Ints], Tensor]  # a network's mean loss on some stays
 
 # %% ../../nbs/training/06_loop.ipynb #e98e0012
-def _fabric(device: torch.device, precision: Any) -> Fabric:
+def _fabric(device: torch.device, precision: Any) -> Any:
     """Lightning's handling of devices, autocasting and loss scaling."""
+    # Imported here, since it takes two seconds that applying a trained model need not spend.
+    from lightning.fabric import Fabric
+    from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+
     if precision == "auto":
         precision = "32-true"
         if device.type == "cuda":

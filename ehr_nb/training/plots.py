@@ -21,6 +21,7 @@ from sklearn.metrics import roc_curve
 from ..data.cohort import Cohort
 from ..data.errors import check_choice
 from ..data.figures import literal, panels
+from ..data.views import Subset
 from ..models.vocabulary import MIN_PATIENTS
 from .encoder_run import EncoderRun
 from .metrics import Floats
@@ -86,9 +87,12 @@ def plot_accuracy(run: EncoderRun) -> None:
 
 # %% ../../nbs/training/14_plots.ipynb #67fede12
 def _test_pairs(run: EncoderRun, cohort: Cohort) -> Iterator[tuple[str, Floats, Floats]]:
-    truth, probability = run.targets.matrix(cohort.stays), run.predict(cohort).to_numpy()
+    if not (cohort.stays["split"] == "test").any():
+        return
+    test = Subset(cohort, "test", len(cohort))
+    truth, probability = run.targets.matrix(test.stays), run.predict(test).to_numpy()
     for name, _, span in run.targets.spans():
-        rows = (cohort.stays["split"] == "test").to_numpy() & np.isfinite(truth[:, span.start])
+        rows = np.isfinite(truth[:, span.start])
         yield name, truth[rows, span].ravel(), probability[rows, span].ravel()
 
 

@@ -1,6 +1,8 @@
 """What the benchmark notebooks share: their cohorts, and ways to take speed and peak memory."""
 
 import resource
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
@@ -60,6 +62,12 @@ def timed(call, *args):
     began = time.perf_counter()
     call(*args)
     return time.perf_counter() - began
+
+
+def command(*words):
+    """Run `ehr-nb` as a user would."""
+    program = Path(sys.executable).with_name("ehr-nb")
+    subprocess.run([program, *map(str, words)], check=True, capture_output=True)
 
 
 def applied(cohort, out, method):

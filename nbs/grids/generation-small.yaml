@@ -6,12 +6,14 @@ fixed:
   width: 32
   max_events: 32
   event_tokens: 32
+  event_shape: [4, 16]
   epochs: 1
+  batch_size: 16
   learning_rate: 1e-3
-  n: 200
+  n: 100
 grid:
   seed: [0, 1]
-  latent: [[32, 8], [32, 32]]
+  latent: [[16, 16], [32, 32]]
 combinations:
   - {encoder: cnn, decoder: cnn}
   - {encoder: transformer, decoder: cnn}

@@ -1,18 +1,22 @@
-# Prediction for two cores: 16 runs of three epochs, on each stay's last 64 events.
+# Prediction for two cores: 16 runs of two epochs, on each stay's last 32 events.
 #   ehr-nb sweep prediction-small OUT data=FOLDER
 experiment: predict
 fixed:
   preset: small
   width: 32
-  max_events: 64
+  max_events: 32
   event_tokens: 32
-  max_tokens: 1024
-  epochs: 3
+  max_tokens: 512
+  epochs: 2
+  batch_size: 16
   pooling: narrow
   task: mortality
   baseline: false
 grid:
   seed: [0, 1]
-  latent: [[16, 16], [64, 4]]
-  structure: [hierarchical, flat]
-  encoder: [cnn, transformer]
+  latent: [[8, 16], [32, 4]]
+combinations:
+  - {structure: hierarchical, encoder: cnn, event_shape: [4, 16]}
+  - {structure: hierarchical, encoder: transformer, event_shape: [4, 16]}
+  - {structure: flat, encoder: cnn}
+  - {structure: flat, encoder: transformer}

@@ -1,19 +1,21 @@
-# Reconstruction for two cores: 24 runs of one epoch, on each stay's last 64 events.
+# Reconstruction for two cores: 24 runs of one epoch, on each stay's last 32 events.
 #   ehr-nb sweep reconstruction-small OUT data=FOLDER
 experiment: reconstruct
 fixed:
   preset: small
   width: 32
-  max_events: 64
+  max_events: 32
   event_tokens: 32
-  max_tokens: 1024
+  max_tokens: 512
   epochs: 1
   learning_rate: 1e-3
 grid:
   seed: [0, 1]
-  latent: [[16, 16], [64, 4]]
-  structure: [hierarchical, flat]
+  latent: [[8, 16], [32, 4]]
 combinations:
-  - {encoder: cnn, decoder: cnn}
-  - {encoder: transformer, decoder: cnn}
-  - {encoder: transformer, decoder: transformer}
+  - {structure: hierarchical, encoder: cnn, decoder: cnn, event_shape: [4, 16]}
+  - {structure: hierarchical, encoder: transformer, decoder: cnn, event_shape: [4, 16]}
+  - {structure: hierarchical, encoder: transformer, decoder: transformer, event_shape: [4, 16]}
+  - {structure: flat, encoder: cnn, decoder: cnn}
+  - {structure: flat, encoder: transformer, decoder: cnn}
+  - {structure: flat, encoder: transformer, decoder: transformer}
