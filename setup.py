@@ -10,6 +10,7 @@ parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 settings = parser["DEFAULT"]
 extras = {name: settings[f"{name}_requirements"].split() for name in ("cluster", "federated")}
+extras["dev"] = [*chain(*extras.values()), *settings["dev_requirements"].split()]
 shipped = {f"ehr_nb.{name}": f"nbs/{name}" for name in ("experiments", "grids", "layouts")}
 
 setup(
@@ -21,7 +22,7 @@ setup(
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
     install_requires=settings["requirements"].split(),
-    extras_require=extras | {"dev": [*chain(*extras.values()), *settings["dev_requirements"].split()]},
+    extras_require=extras,
     packages=[*find_packages(include=["ehr_nb*"]), *shipped],
     package_dir=shipped,
     package_data={"": ["*.ipynb", "*.yaml", "py.typed"]},

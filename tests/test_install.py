@@ -55,7 +55,7 @@ def check_shipped_files(prefix: Path, away: Path) -> None:
     package = Path(call(prefix / "bin/python", "-c", probe, cwd=away).strip())
     assert package.is_relative_to(prefix)
     assert (package / "py.typed").exists()
-    for folder, pattern in [("experiments", "*.ipynb"), ("layouts", "*.yaml")]:
+    for folder, pattern in [("experiments", "*.ipynb"), ("layouts", "*.yaml"), ("grids", "*.yaml")]:
         expected = {file.name for file in (ROOT / "nbs" / folder).glob(pattern)}
         assert expected
         assert {file.name for file in (package / folder).glob(pattern)} == expected

@@ -64,6 +64,9 @@ def test_the_clean_tables(clean):
 
 SAME = {
     "tabs": {"labs.csv": LABS.replace(",", "\t")},
+    "titles": {"stays.csv": "Export,,,,,\n,,,,,\n" + STAYS, "labs.csv": "\nLabs, all\n\n" + LABS},
+    "mark and CRLF": {"labs.csv": ("\ufeffLabs\n\n" + LABS).replace("\n", "\r\n")},
+    "extra column": {"labs.csv": LABS.replace("\n", ",more\n")},
     "blanks": {"labs.csv": LABS.replace(",", " , ")},
     "empty rows": {"stays.csv": STAYS + ",,,,,\n\n", "labs.csv": LABS + "\n,,,,\n"},
     "time zone": {"labs.csv": LABS.replace("-01 1", "-01T0").replace(":00,", ":00-10:00,")},
@@ -162,9 +165,14 @@ MISTAKES = {
     ),
     "missing label": ({"stays.csv": STAYS.replace("died", "x")}, {}, "no column 'died'"),
     "column twice": ({"labs.csv": LABS.replace("result", "TEST")}, {}, "two columns called 'test'"),
-    "no header": ({"stays.csv": STAYS.partition("\n")[2]}, {}, "stays.csv .* must be the header"),
-    "title row": ({"labs.csv": "Lab export\n" + LABS}, {}, "labs.csv .* must be the header"),
-    "stay title row": ({"stays.csv": "Export\n" + STAYS}, {}, "stays.csv .* must be the header"),
+    "no header": ({"stays.csv": STAYS.partition("\n")[2]}, {}, "stays.csv .* have a header"),
+    "long cell": (
+        {"labs.csv": LABS.replace("urea", "urea" * 30_000, 1)},
+        {},
+        "labs.csv has a cell",
+    ),
+    "plain login page": ({"labs.csv": "\n<!DOCTYPE html>\n<p>7701"}, {}, "labs.csv is a web page"),
+    "task file": ({}, {"task_file": "task.parquet"}, "task_file is for MEDS"),
     "empty file": ({"labs.csv": ""}, {}, "labs.csv is blank"),
     "login page": ({"labs.csv": None, "labs.csv.gz": "<html>"}, {}, "labs.csv.gz"),
     "cut-off gzip": (

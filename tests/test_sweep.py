@@ -44,8 +44,8 @@ def workplace(tmp_path, monkeypatch):
     write_notebook(BODY)
 
 
-def write_notebook(body):
-    cells = [new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]}), new_code_cell(body)]
+def write_notebook(body, parameters=PARAMETERS):
+    cells = [new_code_cell(parameters, metadata={"tags": ["parameters"]}), new_code_cell(body)]
     nbformat.write(new_notebook(cells=cells), "tiny.ipynb")
 
 
@@ -89,7 +89,8 @@ def is_gone(process):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_sweep_leaves_no_kernel_and_repeats_nothing(stop):
     Path("stuck").touch()
-    stuck = "x and os.path.exists('stuck') and sum(range(10**15))"  # never lets another thread run
+    # It writes an early result, and then never lets another thread run.
+    stuck = "write_result(out, {}); x and os.path.exists('stuck') and sum(range(10**15))"
     grid(fixed={"then": stuck}, grid={"x": [0, 1, 2]})
     sweep = start()
     wait_for(lambda: started() == [0, 1, 2])
@@ -101,12 +102,9 @@ def test_a_killed_sweep_leaves_no_kernel_and_repeats_nothing(stop):
     assert list(read_results("out")["status"]) == ["done", "pending", "pending"]
 
     Path("stuck").unlink()
-    [report] = Path("out").glob("runs/*/report.html")
-    report.unlink()  # as if the kill had come just after the result
     assert "3 runs: 3 done" in finish(start())
     assert started() == [0, 1, 1, 2, 2]
     assert list(pd.read_csv("out/results.csv")["square"]) == [0, 1, 4]
-    assert report.exists()
 
 
 def test_failures_stop_no_other_run():
@@ -115,7 +113,7 @@ def test_failures_stop_no_other_run():
         "raise InputError('no such label')": "no such label",
         "os.kill(os.getpid(), 9)": "lack of memory",
         "os.kill(os.getppid(), 9); time.sleep(999)": "lack of memory",
-        "pass": "",
+        "os.system('seq 60000')": "",
     }
     grid(grid={"then": list(endings)})
     assert "4 failed" in finish(start(), status=1)
@@ -171,6 +169,18 @@ def test_only_what_is_new_is_run():
 
     write_notebook(BODY.replace("x * x", "x * x + 1"))
     assert list(sweep([1], dry_run=True)["status"]) == ["pending"]
+
+
+def test_files_that_defaults_and_nested_values_name_count_as_data():
+    Path("a.csv").write_text("1")
+    Path("b.csv").write_text("1")
+    write_notebook(BODY, "out = None\nx = {'a'}\nthen = None\ntable = Path('a.csv')")
+    grid(fixed={"then": {"tables": ["b.csv"]}})
+    names = set()
+    for changed in ("a.csv", "b.csv", "unused.csv"):
+        names.add(ehr_nb.sweep("grid.yaml", "out", dry_run=True)["run"][0])
+        Path(changed).write_text("2")
+    assert len(names | {ehr_nb.sweep("grid.yaml", "out", dry_run=True)["run"][0]}) == 3
 
 
 def test_data_that_changes_under_a_run_gives_no_result():

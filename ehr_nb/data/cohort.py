@@ -26,6 +26,7 @@ from .errors import InputError, check_number
 from .export import write_tables
 from .features import summarise
 from .folders import publishing, read_manifest
+from .meds_export import write_meds
 
 # %% ../../nbs/data/04_cohort.ipynb #03e5754e
 FORMAT = 1
@@ -246,8 +247,11 @@ class Cohort:
         }
 
     def export(self, out: str | Path, format: str = "csv") -> Path:
-        """Write `stays` and `tables()` as "csv" or "parquet" files in the folder `out`."""
+        """Write `stays` and `tables()` to the folder `out`, as "csv", "parquet" or "meds"."""
         folder = Path(out).expanduser()
+        if format == "meds":
+            write_meds(self, folder)
+            return folder
         with _parquet(self.folder / _STAYS) as file:
             stays = file.read()
         schemas = self._schemas(map(self._tables, self._of_stays(None)))
@@ -298,7 +302,8 @@ def _write_events(path: Path, stream: Iterable[pa.Table], stays: pa.Table) -> tu
             count, last_stay, last_minute = count + len(events), stay[-1], minute[-1]
             for name in ("stay", "minute", "value"):
                 hashes[name].update(events[name].fill_null(-(2**31)).to_numpy().tobytes())
-            lines = pc.binary_join_element_wise(events["item"], event_text(events), "", "\0")
+            texts = part["text"] if "text" in part.column_names else event_text(events)
+            lines = pc.binary_join_element_wise(events["item"], texts, "", "\0")
             text = pc.binary_join(
                 pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks()), ""
             )

@@ -13,7 +13,8 @@ import duckdb
 import pandas as pd
 
 from .errors import InputError
-from .tables import Reader, Table, open_table
+from .reader import Reader
+from .tables import Table, open_table
 
 # %% ../../nbs/data/14_frames.ipynb #ed1fa51c
 def check_columns(file: str | Path, needs: Iterable[str]) -> Table:
@@ -27,11 +28,13 @@ def check_columns(file: str | Path, needs: Iterable[str]) -> Table:
     return table
 
 
-def read_frame(file: str | Path, needs: Iterable[str] = ()) -> pd.DataFrame:
-    """A CSV or Parquet file as text, in its order. It must have the columns in `needs`."""
+def read_frame(
+    file: str | Path, needs: Iterable[str] = (), rows: int | None = None
+) -> pd.DataFrame:
+    """A table, or its first `rows`, as text and in order. It must have the columns in `needs`."""
     table = check_columns(file, needs)
-    with duckdb.connect() as database, database.cursor() as connection:
-        frame = Reader(connection).frame(table, f"SELECT * FROM {table.source}")
+    with duckdb.connect() as database:
+        frame = Reader(database, Path()).frame(table, f"FROM {table.source} LIMIT {rows or 'ALL'}")
     frame = frame.dropna(how="all", ignore_index=True).set_axis(
         [name.strip() for name in table.header], axis=1
     )

@@ -17,6 +17,7 @@ from .errors import InputError, check_choice, check_number
 # %% ../../nbs/data/30_sources.ipynb #e2669dfa
 PREPARATION = (
     "layout",
+    "task_file",
     "observation_hours",
     "min_stay_hours",
     "prediction_hours",
@@ -65,11 +66,17 @@ def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     if is_cohort(data):
         return list(cohort_from(data, "", **options).labels)
 
-    from ehr_nb.data.prepare import plan_cohort
+    from ehr_nb.data.layout import Layout, load_layout
+    from ehr_nb.data.prepare import open_source
 
     check_number("split_seed", options.pop("seed", 0), 0, whole=True)
-    layout = options.pop("layout", "mimic-iv" if data is None else "auto")
-    return plan_cohort(data, layout, options)[1].labels
+    if data is not None:
+        return open_source(data, **options)[1].labels
+    layout = load_layout(options.pop("layout", "mimic-iv"))
+    if not isinstance(layout, Layout) or options.pop("task_file", None):
+        raise InputError("Give the MEDS dataset as data.")
+    layout.window(options)
+    return layout.labels
 
 
 def check_source(data: str | Path | None, labels: str | Sequence[str] = (), **options: Any) -> None:

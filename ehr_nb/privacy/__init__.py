@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Audit', 'audit_privacy', 'calc_membership_inference', 'calc_nnaar', 'compute_discriminator_privacy', 'compute_mle',
-           'compute_prevalence_metrics', 'evaluate_synthetic_ehr', 'hamming_attack', 'plot_hamming', 'train_lstm_model',
-           'train_sklearn_model']
+           'compute_prevalence_metrics', 'evaluate_synthetic_ehr', 'hamming_attack', 'plot_hamming', 'read_ehr',
+           'train_lstm_model', 'train_sklearn_model']
 
 # %% ../../nbs/privacy/20_api.ipynb #10bd401f
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ _HOMES = {
     "hamming_attack": "hamming",
     "plot_hamming": "hamming",
     "Audit": "report",
+    "read_ehr": "files",
     "audit_privacy": "verdict",
 }
 
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from ehr_nb.privacy.evaluation import compute_mle as compute_mle
     from ehr_nb.privacy.evaluation import compute_prevalence_metrics as compute_prevalence_metrics
     from ehr_nb.privacy.evaluation import evaluate_synthetic_ehr as evaluate_synthetic_ehr
+    from ehr_nb.privacy.files import read_ehr as read_ehr
     from ehr_nb.privacy.hamming import hamming_attack as hamming_attack
     from ehr_nb.privacy.hamming import plot_hamming as plot_hamming
     from ehr_nb.privacy.report import Audit as Audit
@@ -56,6 +58,7 @@ _all_ = [
     "evaluate_synthetic_ehr",
     "hamming_attack",
     "plot_hamming",
+    "read_ehr",
     "train_lstm_model",
     "train_sklearn_model",
 ]

@@ -7,6 +7,7 @@ __all__ = ['check_options', 'audit_records', 'shared', 'audit_privacy']
 
 # %% ../../nbs/privacy/14_verdict.ipynb #08de116c
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pandas as pd
 from ..data.errors import InputError, check_number
 from . import checks
 from .attacks import membership_runs, nnaar_runs, summarised
+from .files import read_ehr
 from .ranking import Ranking
 from .report import Audit
 from .significance import ENOUGH_POWER, SHUFFLES, null_of, power
@@ -173,9 +175,9 @@ def shared(patients: int) -> str | None:
 
 
 def audit_privacy(
-    train_ehr: pd.DataFrame,
-    test_ehr: pd.DataFrame,
-    syn_ehr: pd.DataFrame,
+    train_ehr: pd.DataFrame | str | Path,
+    test_ehr: pd.DataFrame | str | Path,
+    syn_ehr: pd.DataFrame | str | Path,
     subject_col: str = "id",
     visit_col: str = "time",
     code_col: str = "visit_codes",
@@ -188,11 +190,14 @@ def audit_privacy(
 ) -> Audit:
     """Does `syn_ehr` give away who is in `train_ehr`? `test_ehr` has patients it never saw.
 
-    Each table has a row for each patient, visit and code. `alpha` is the rate of false alarms, and
-    `min_leak` the share of copied patients that must be findable for the verdict "none_found".
+    Each is a frame or a file with a row for each patient, visit and code. `alpha` is the rate of
+    false alarms, and `min_leak` the share of copied patients that must be findable for the verdict
+    "none_found".
     """
     check_options(alpha, min_leak, seed)
-    train, test, syn = encode(named(train_ehr, test_ehr, syn_ehr), subject_col, visit_col, code_col)
+    columns, given = (subject_col, visit_col, code_col), (train_ehr, test_ehr, syn_ehr)
+    tables = [read_ehr(t, *columns) if isinstance(t, str | Path) else t for t in given]
+    train, test, syn = encode(named(*tables), *columns)
     real, fault = Records.stack([train, test]), shared(checks.shared_patients(train, test))
     each = np.arange(len(real))
     return audit_records(

@@ -36,7 +36,6 @@ CONFIRMED, CONTRADICTED, CLOSE, UNTESTED = (
 )
 _RANGES = {"better": (0, np.inf), "equal": (-MARGIN, MARGIN), "no better": (-np.inf, MARGIN)}
 _KEYS = (
-    "source",
     "other",
     "experiment",
     "label",
@@ -54,8 +53,9 @@ def judge(differences: "pd.Series[float]", expected: str) -> dict[str, Any]:
     n, (least, most) = len(differences), _RANGES[expected]
     if not n:
         return {"pairs": 0, "verdict": UNTESTED}
-    mean, seeds = differences.mean(), differences.index.get_level_values("seed").nunique()
-    half = stats.t.ppf(0.975, n - 1) * differences.std() / np.sqrt(n) if seeds > 1 else np.inf
+    means = differences.groupby("seed", dropna=False).mean()
+    mean = means.mean()
+    half = stats.t.ppf(0.975, len(means) - 1) * means.sem() if len(means) > 1 else np.inf
     low, high = mean - half, mean + half
     verdict = CONFIRMED if least < low and high < most else CLOSE
     verdict = CONTRADICTED if high < least or most < low else verdict

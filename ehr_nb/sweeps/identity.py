@@ -8,7 +8,7 @@ __all__ = ['short_hash', 'stamp', 'digest', 'input_paths', 'identity']
 # %% ../../nbs/sweeps/05_identity.ipynb #a0a8c173
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
@@ -51,14 +51,22 @@ def digest(path: Path, sweep: Path) -> str:
     return short_hash(found)
 
 # %% ../../nbs/sweeps/05_identity.ipynb #52c10102
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
 def input_paths(experiment: Experiment, parameters: Mapping[str, Any]) -> list[str]:
-    """The values among the parameters, defaults included, that lead to a file or a folder."""
+    """The texts among the parameters, defaults included, that lead to a file or a folder."""
     return [
         text
-        for name, value in {**experiment.defaults, **parameters}.items()
-        for text in (value if isinstance(value, list) else [value])
-        if isinstance(text, str) and (name in PATHS or "." in text or "/" in text)
-        if text.strip("./") and os.path.exists(os.path.expanduser(text))
+        for name, value in {**experiment.quoted, **parameters}.items()
+        for text in _texts(value)
+        if name in PATHS or (text.strip("./") and ("." in text or "/" in text))
+        if os.path.exists(os.path.expanduser(text))
     ]
 
 
@@ -68,6 +76,8 @@ def identity(
     """The name of a run, given the digest of each of its `input_paths`."""
 
     def settled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: settled(part) for key, part in value.items()}
         if isinstance(value, list):
             return list(map(settled, value))
         if isinstance(value, str) and value in digests:
@@ -75,4 +85,4 @@ def identity(
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
     given = {name: settled(plain(v)) for name, v in {**experiment.defaults, **parameters}.items()}
-    return short_hash([experiment.digest, given])
+    return short_hash([experiment.digest, given, sorted(set(digests.values()))])

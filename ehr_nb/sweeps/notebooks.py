@@ -9,7 +9,7 @@ __all__ = ['find_file', 'Experiment']
 import ast
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
@@ -70,16 +70,29 @@ class Experiment:
         """A hash of the code. Prose, outputs and the file's name have no part in it."""
         return sha256(json.dumps(["".join(c["source"]) for c in self._cells]).encode()).hexdigest()
 
+    def _assignments(self) -> Iterator[tuple[str, ast.expr]]:
+        for line in self._parameters.body:
+            match line:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                    if value and name != "out":
+                        yield name, value
+
     @cached_property
     def defaults(self) -> dict[str, Any]:
         """The defaults that are written as plain values."""
         found = {}
-        for line in self._parameters.body:
-            match line:
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                    with suppress(ValueError, TypeError):
-                        found[name] = ast.literal_eval(value or ast.Constant(None))
-        return {name: value for name, value in found.items() if name != "out"}
+        for name, value in self._assignments():
+            with suppress(ValueError, TypeError):
+                found[name] = ast.literal_eval(value)
+        return found
+
+    @cached_property
+    def quoted(self) -> dict[str, list[object]]:
+        """The constants in each default, such as the text in `Path("rows.csv")`."""
+        return {
+            name: [node.value for node in ast.walk(value) if isinstance(node, ast.Constant)]
+            for name, value in self._assignments()
+        }
 
     @cached_property
     def _compiled(self) -> list[CodeType]:
@@ -96,4 +109,7 @@ class Experiment:
         if self._check.body:
             variables: dict[str, Any] = {}
             exec(self._compiled[0], variables)
-            exec(self._compiled[1], variables | dict(parameters))
+            try:
+                exec(self._compiled[1], variables | dict(parameters))
+            except (AssertionError, TypeError, ValueError) as error:
+                raise InputError(str(error) or f"The check in {self.path.name} fails.") from None

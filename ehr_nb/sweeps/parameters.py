@@ -46,7 +46,7 @@ def parse_value(text: str) -> object:
     return yaml.load(text, TypedLoader) if text.startswith(("[", "{", '"', "'")) else _scalar(text)
 
 # %% ../../nbs/sweeps/03_parameters.ipynb #3f9f7d15
-PATHS = ("data", "out", "layout", "init", "synthetic", "sweep")
+PATHS = ("data", "out", "layout", "task_file", "init", "synthetic", "sweep")
 
 
 def parse_parameters(words: Iterable[str]) -> dict[str, Any]:

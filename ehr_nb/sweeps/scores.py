@@ -34,11 +34,16 @@ ABLATED = ("pooling", "decoding", "classifier")
 COSTS = {"parameters": "parameters", "flops": "FLOPs a stay", "seconds": "seconds of training"}
 BACKBONES = {"cnn": "CNN", "transformer": "Transformer"}
 _DATA = ("data", "layout")
+_OF_MODELS = ("event_shape", "shortcuts", "attention", "performer_features")  # only some have these
+_BUDGET = ("preset", "epochs", "max_minutes", "batch_size", "width", "max_events", "max_tokens")
 
 
 def _model(row: Mapping[str, Any]) -> dict[str, Any]:
-    if row.get("codes") == "fields" or not isinstance(row.get("latent"), tuple):
-        return {"model": "field codes" if row.get("codes") == "fields" else row["experiment"]}
+    latent = row.get("latent")
+    if not (row.get("encoder") in BACKBONES and isinstance(latent, tuple) and len(latent) == 2):
+        return {"model": row["experiment"]}
+    if row["experiment"] not in METRICS or row.get("structure") not in ("hierarchical", "flat"):
+        return {"model": row["experiment"]}
     parts = {
         part: row.get(part)
         for part in ["encoder", "decoder"][: 1 + (row["experiment"] != "predict")]
@@ -55,14 +60,16 @@ def _model(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _scores(row: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     names = METRICS.get(row["experiment"]) or {name: name for name in row["metrics"]}
-    extra = [name for name in row["varied"].split() if name not in (*AXES, *_DATA)]
+    varied = row["varied"].split()
+    fitted = _OF_MODELS if {"structure", "encoder", "decoder"} & set(varied) else ()
+    extra = [name for name in varied if name not in (*AXES, *_DATA, *fitted)]
     facts = {
         name: row.get(name) for name in ("run", "source", "cohort", "experiment", "seed", *COSTS)
     }
     facts |= _model(row) | {
         "compares": ", ".join(extra),
-        "variant": variant(row, ("seed", "task", *_DATA)),
-        "other": variant(row, (*AXES, *_DATA)),
+        "variant": variant(row, ("seed", "task", *_DATA, *fitted)),
+        "other": variant({**row, "varied": " ".join(sorted({*extra, *_BUDGET}))}),
     }
     for key in row["metrics"]:
         label, _, name = key.rpartition("/") if row["experiment"] == "predict" else ("", "", key)
@@ -101,9 +108,9 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def main_grid(found: pd.DataFrame) -> pd.DataFrame:
-    """The `scores` of models that have a latent, less those of ablations and any listed twice."""
+    """The `scores` of models that have a latent, less those of ablations."""
     wanted = found["l"].notna() & ~found["compares"].astype(str).str.contains("|".join(ABLATED))
-    return found[wanted].drop_duplicates(["run", "label", "metric"])
+    return found[wanted]
 
 
 def summary_table(found: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -83,7 +83,9 @@ class Planner:
         takes_tables = "layout" in setting.experiment.names and isinstance(data, str)
         if not takes_tables or is_cohort(data) or not Path(str(data)).expanduser().is_dir():
             return setting.parameters
-        stamps = [self._stamp(data), self._stamp(options.get("layout", os.devnull))]
+        stamps = [
+            self._stamp(str(every[k])) for k in ("data", "layout", "task_file") if every.get(k)
+        ]
         folder = self.out / "cohorts" / short_hash([stamps, options])
         if not is_cohort(folder):
             if self.dry:
@@ -117,11 +119,13 @@ class Planner:
         stamps = {os.path.abspath(os.path.expanduser(path)): self._stamp(path) for path in paths}
         name = identity(notebook, parameters, {path: self._digest(path) for path in paths})
         run = f"{notebook.path.stem}-{name}"
+        if parameters.get("data") in paths:
+            planned["digest"] = self._digest(parameters["data"])
         copy = self.out / "notebooks" / notebook.digest[:12] / notebook.path.name
         if not (self.dry or copy.exists()):
             write_text(copy, notebook.text)
         if isinstance(used := parameters.get("data"), str) and is_cohort(used):
-            place = Path(used).absolute()
+            place = Path(used).expanduser().resolve()
             planned["prepared"] = str(
                 place.relative_to(self.out) if place.is_relative_to(self.out) else place
             )
@@ -203,12 +207,12 @@ def sweep(
             held.enter_context(_holding(folder))
         planner = Planner(folder, Path(grid).stem, dry_run)
         pairs = [planner.plan(setting, timeout_minutes) for setting in settings]
-        pairs = list({run["run"] or i: (run, job) for i, (run, job) in enumerate(pairs)}.values())
-        planned, jobs = [run for run, _ in pairs], [j for _, j in pairs if j and not j.is_done()]
+        planned = [run for run, _ in pairs]
+        jobs = list({job.run: job for _, job in pairs if job and not job.is_done()}.values())
         if dry_run:
             return tabulate(folder, planned)
-        data = (fixed or {}).get("data")
-        _record(folder, f"{planner.source} {os.path.abspath(data) if data else ''}", planned)
+        data, file = (fixed or {}).get("data"), os.path.abspath(grid) if Path(grid).suffix else grid
+        _record(folder, f"{file} {os.path.abspath(data) if data else ''}", planned)
         try:
             if jobs:
                 _run(jobs, folder, workers, threads, cluster)

@@ -22,12 +22,13 @@ from ..data.folders import read_manifest
 from ..data.pages import write_text
 from ..data.sources import is_cohort
 from .grids import describe
-from .results import RESULT
+from .results import RESULT, is_finished
 from .workers import log_file, run_folder
 
 # %% ../../nbs/sweeps/08_table.ipynb #98c74d73
 MANIFEST, TABLE, FORMAT = "sweep.json", "results.csv", 1
 FRONT = ("run", "experiment", "status", "cause", "source", "cohort", "varied")
+_FACTS = ("parameters", "flops", "seconds", "stopped_by", "kind", "stays")
 
 
 def read_plans(sweep: Path) -> dict[str, list[dict[str, Any]]]:
@@ -41,6 +42,10 @@ def write_plans(sweep: Path, plans: Mapping[str, list[dict[str, Any]]]) -> None:
     write_text(sweep / MANIFEST, json.dumps({"format": FORMAT, "plans": plans}))
 
 
+def _column(name: str) -> str:
+    return f"{name}_" if name in (*FRONT, "metrics") else name
+
+
 def _cell(value: Any) -> Any:
     """Lists become tuples, which can be grouped by."""
     if isinstance(value, list):
@@ -49,37 +54,26 @@ def _cell(value: Any) -> Any:
 
 
 def _row(sweep: Path, planned: Mapping[str, Any]) -> dict[str, Any]:
-    result, failed = (
-        run_folder(sweep, planned["run"]) / RESULT,
-        log_file(sweep, planned["run"], "failed"),
-    )
+    folder, failed = run_folder(sweep, planned["run"]), log_file(sweep, planned["run"], "failed")
     row = {name: planned.get(name, "") for name in FRONT} | {"status": "pending"}
-    found: dict[str, Any] = {}
-    if planned["run"] and result.exists():
-        row["status"], written = "done", json.loads(result.read_bytes())
-        parts = {name: part for name, part in written.items() if isinstance(part, dict)}
-        summary, cohort = parts.get("summary", {}), parts.get("cohort", {})
-        found = {k: v for k, v in written.items() if k not in parts} | parts.get("metrics", {})
-        found |= {
-            k: summary[k] for k in ("parameters", "flops", "seconds", "stopped_by") if k in summary
-        }
-        found |= {k: cohort[k] for k in ("kind", "stays") if k in cohort}
-        names = parts.get("metrics") or [
-            k for k, v in written.items() if isinstance(v, int | float)
-        ]
-        found = parts.get("settings", {}) | found | {"metrics": list(names)}
-    elif failed.exists():
-        row |= {"status": "failed", "cause": failed.read_text(encoding="utf-8")}
     given = {name: value for name, value in planned["parameters"].items() if value is not None}
-    others = {
-        name: value for name, value in (given | found | given).items() if name != "experiment"
-    }
-    return row | {f"{name}_" if name in FRONT else name: _cell(v) for name, v in others.items()}
+    written = json.loads((folder / RESULT).read_bytes()) if is_finished(folder) else None
+    if written is None and failed.exists():
+        row |= {"status": "failed", "cause": failed.read_text(encoding="utf-8")}
+    parts = {name: part for name, part in (written or {}).items() if isinstance(part, dict)}
+    loose = {k: v for k, v in (written or {}).items() if k not in (*parts, *given, "experiment")}
+    metrics = parts.get("metrics") or {k: v for k, v in loose.items() if isinstance(v, int | float)}
+    metrics = {f"metrics/{k}" if k in (*given, *FRONT) else k: v for k, v in metrics.items()}
+    known = parts.get("summary", {}) | parts.get("cohort", {})
+    facts = loose | {name: known[name] for name in _FACTS if name in known}
+    others = given | metrics | facts | parts.get("settings", {}) | given | metrics
+    row |= {_column(name): _cell(value) for name, value in others.items()}
+    return row if written is None else row | {"status": "done", "metrics": tuple(metrics)}
 
 
 def variant(row: Mapping[Any, Any], without: Iterable[str] = ()) -> str:
     """The settings that tell a row from the others of its block."""
-    names = [f"{n}_" if n in FRONT else n for n in row["varied"].split() if n not in without]
+    names = [_column(n) for n in row["varied"].split() if n not in without]
     given = {name: row[name] for name in names if name in row and pd.isna(row[name]) is not True}
     return describe(
         {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in given.items()}
@@ -87,8 +81,18 @@ def variant(row: Mapping[Any, Any], without: Iterable[str] = ()) -> str:
 
 
 def tabulate(sweep: Path, planned: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """A row for each `planned` run, with what the folder `sweep` now holds of it."""
-    return pd.DataFrame([_row(sweep, run) for run in planned] or {name: [] for name in FRONT})
+    """A row for each `planned` run, with what the folder `sweep` now holds of it.
+
+    A run that is planned twice has one row. Different data never goes by one name.
+    """
+    runs: dict[object, Mapping[str, Any]] = {}
+    for i, run in enumerate(planned):
+        runs.setdefault(run["run"] or i, run)
+    table = pd.DataFrame([_row(sweep, run) for run in runs.values()] or {k: [] for k in FRONT})
+    digests = pd.Series([run.get("digest") for run in runs.values()], dtype="string")
+    if (alike := digests.groupby(table["cohort"]).transform("nunique") > 1).any():
+        table.loc[alike, "cohort"] += " " + digests.str[:6].fillna("")
+    return table
 
 
 def read_results(sweep: str | Path) -> pd.DataFrame:

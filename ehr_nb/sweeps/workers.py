@@ -24,7 +24,7 @@ from filelock import FileLock
 from ..data.errors import ExperimentError, InputError
 from ..data.pages import write_text
 from .identity import stamp
-from .results import REPORT, RESULT
+from .results import RESULT, is_finished
 
 # %% ../../nbs/sweeps/06_workers.ipynb #52ed0c10
 def run_folder(sweep: Path, run: str) -> Path:
@@ -58,9 +58,12 @@ class Job:
         return log_file(Path(self.sweep), self.run, suffix)
 
     def is_done(self) -> bool:
-        return all((self.folder / name).exists() for name in (RESULT, REPORT))
+        return is_finished(self.folder)
 
 # %% ../../nbs/sweeps/06_workers.ipynb #6b5c4577
+_ORPHANED = threading.Event()
+
+
 def _kill(processes: Iterable[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
@@ -69,6 +72,7 @@ def _kill(processes: Iterable[psutil.Process]) -> None:
 
 def _die_with_sweep() -> None:
     os.read(0, 1)
+    _ORPHANED.set()
     for _ in range(30):  # papermill notices the dead kernel, saves the notebook and ends
         _kill(psutil.Process().children(recursive=True))
         time.sleep(0.1)
@@ -83,25 +87,24 @@ def _check_inputs(job: Job) -> None:
 
 
 def work(job: Job) -> None:
-    """Finish `job` in this process, and print the cause if that fails."""
+    """Finish `job` in this process, and write down the cause if that fails."""
     threading.Thread(target=_die_with_sweep, daemon=True).start()
     with suppress(OSError):  # when memory runs out, Linux takes a run before it takes the sweep
         Path("/proc/self/oom_score_adj").write_text("1000")
 
     # jsonschema would spend a second on this grammar of web addresses, which no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from ehr_nb.sweeps.runner import run_experiment, write_report
+    from ehr_nb.sweeps.runner import run_experiment
 
     with FileLock(job.file("lock")):  # a worker of a killed sweep may still be ending
         try:
-            if (job.folder / RESULT).exists():
-                write_report(job.folder, Path(job.notebook).stem)
-            else:
+            if not job.is_done():
                 _check_inputs(job)
                 run_experiment(job.notebook, job.folder, job.parameters, undo=False)
                 _check_inputs(job)
         except (InputError, ExperimentError) as error:
-            print(str(error).splitlines()[0] if str(error) else type(error).__name__)
+            if not _ORPHANED.is_set():  # else the kernel died by our hand
+                write_text(job.file("failed"), str(error).partition("\n")[0])
 
 # %% ../../nbs/sweeps/06_workers.ipynb #293b985c
 _WORKER = """import json, sys
@@ -147,7 +150,7 @@ def run_job(
         subprocess.Popen(
             [sys.executable, "-P", "-c", _WORKER, json.dumps(asdict(job))],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=log,
             stderr=log,
             cwd=job.directory,
             env={**os.environ, **shares, **environment},
@@ -155,9 +158,9 @@ def run_job(
         ) as worker,
     ):
         stopped = _watch(job, worker, stop)
-        assert worker.stdout
-        said = worker.stdout.read().decode(errors="replace").strip()
+    said = job.file("failed").read_text(encoding="utf-8") if job.file("failed").exists() else ""
     if job.is_done() or stop.is_set():
+        job.file("failed").unlink(missing_ok=True)
         return ""
     ended = (
         "was killed, perhaps for lack of memory"

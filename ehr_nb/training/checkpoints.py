@@ -19,6 +19,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from ..data.cohort import Cohort
+from ..data.folders import writing
 
 Tensors = dict[str, dict[str, Tensor]]  # named groups of named tensors
 
@@ -52,8 +53,14 @@ class Checkpoint:
     def write(self, tensors: Tensors, notes: dict[str, Any]) -> None:
         flat = {f"{g}/{name}": t for g, group in tensors.items() for name, t in group.items()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._draft.write_bytes(save(flat, {"identity": self.identity, "notes": json.dumps(notes)}))
-        self._draft.replace(self.path)
+        with writing(self.path):
+            try:
+                self._draft.write_bytes(
+                    save(flat, {"identity": self.identity, "notes": json.dumps(notes)})
+                )
+                self._draft.replace(self.path)
+            finally:
+                self._draft.unlink(missing_ok=True)
 
     def read(self) -> tuple[Tensors, dict[str, Any]] | None:
         """What was last written under this identity, if anything."""

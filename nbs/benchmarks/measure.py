@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -49,12 +50,14 @@ def copied(cohort, out, stays, labels, events=None):
 def repeated(cohort, times, out):
     """`cohort` several times over."""
     stays = pd.concat([cohort.stays] * times, ignore_index=True)
+    patient = stays.groupby([stays.index // len(cohort), "patient_id"]).ngroup()
+    stays = stays.assign(stay_id=stays.index, patient_id=patient)
     events = (
         part.set_column(0, "stay", pc.add(part["stay"], i * len(cohort)))
         for i in range(times)
         for _, part in cohort.chunks()
     )
-    return copied(cohort, out, stays.assign(stay_id=stays.index), cohort.labels, events)
+    return copied(cohort, out, stays, cohort.labels, events)
 
 
 def timed(call, *args):
@@ -115,6 +118,21 @@ def padded_steps(cohort, out, steps):
         loss.item()  # waits for a GPU
         clock.append(time.perf_counter())
     return steps * size, clock[-1] - clock[0]
+
+
+class _Stepped(Exception):
+    pass
+
+
+def first_step(cohort, task):
+    """Call `train` with its defaults, and leave it after one step."""
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+
+    def leave(*_):
+        raise _Stepped
+
+    with register_optimizer_step_post_hook(leave), suppress(_Stepped):
+        train(cohort, task, quiet=True)
 
 
 def _measured(job, args, settings):
