@@ -127,11 +127,21 @@ def test_a_few_unreadable_times_are_counted_and_announced(clean, tmp_path):
 
 
 @pytest.mark.parametrize("cell", ['"1,234.5"', "1 234", "(1.5)", "\N{MINUS SIGN}1.5"])
-def test_a_number_in_another_spelling_is_kept_as_text_and_announced(tmp_path, cell):
-    with pytest.warns(UserWarning, match=r"'result' of .* plain numbers"):
-        cohort = run(tmp_path, {"labs.csv": LABS.replace("10.5", cell)})
+def test_a_number_in_another_spelling_is_refused_until_it_is_called_text(tmp_path, cell):
+    files = {"labs.csv": LABS.replace("10.5", cell)}
+    with pytest.raises(InputError, match=r"'result' of .* plain numbers"):
+        run(tmp_path, files)
+    cohort = run(tmp_path, files | {"ward.yaml": LAYOUT + "thousands: none"})
     assert cohort.events()["text"][0].endswith(cell.strip('"'))
     assert cohort.features()["labs/urea/first"].tolist() == [11.5] * 4
+
+
+@pytest.mark.parametrize(
+    ("cell", "keys"), [('"1,234.5"', "thousands: ','"), ('"1.234,5"', "thousands: .\ndecimal: ','")]
+)
+def test_thousands_separators_are_read_once_named(tmp_path, cell, keys):
+    cohort = run(tmp_path, {"labs.csv": LABS.replace("10.5", cell), "ward.yaml": LAYOUT + keys})
+    assert cohort.features()["labs/urea/first"].tolist() == [1234.5] * 4
 
 
 def test_a_row_belongs_to_each_stay_whose_window_holds_it(tmp_path):

@@ -144,18 +144,18 @@ class EventTable:
         self._spellings.append(np.array(fits)[:, code[:, self._value_positions()]].sum(1).T)
 
     def check_numbers(self) -> None:
-        """Once the events are written, speak up about numbers that have passed as text."""
+        """Once the events are written, refuse numbers that have passed as text."""
         decimal, positions = self.layout.decimal, self._value_positions()
         tallies = np.sum(self._spellings, 0) if self._spellings else ()
         for i, (commas, points, grouped, signed) in zip(positions, tallies, strict=False):
             where = f"Column {self.spec.columns[i]!r} of {self.table.path}"
             if commas > points and decimal != ",":
                 raise InputError(f"{where} seems to have decimal commas. {NUMBER_HINT}")
-            if (grouped or signed) and decimal != ".":
-                warnings.warn(
-                    f"{where} has thousands separators or unusual minus signs, so some of its "
-                    "numbers will not be read as meant. Save it with plain numbers.",
-                    stacklevel=2,
+            thousands = self.layout.thousands
+            if (signed or (grouped and not thousands)) and decimal != "." and thousands != "none":
+                raise InputError(
+                    f"{where} has thousands separators or unusual minus signs. Save it with plain "
+                    'numbers, or set thousands: "," in the layout; "none" keeps such cells as text.'
                 )
 
     def _check_losses(self, counts: Mapping[str, int]) -> None:
@@ -194,6 +194,7 @@ class EventTable:
             list(map(self._position, self.spec.item)),
             self._value_positions(),
             self.layout.decimal,
+            self.layout.thousands,
             None if is_plain else self._tally_numbers,
         )
         stage.fill(reader.stream(self.table, self._sorting))

@@ -227,6 +227,7 @@ class Layout(_Defaults, frozen=True):
     diagnoses: Diagnoses | None = None
     time_format: Annotated[Names, AfterValidator(_check_formats)] = Field(default_factory=list)
     decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", " ", "none"] | None = None
     encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
 
     @model_validator(mode="after")
@@ -243,6 +244,8 @@ class Layout(_Defaults, frozen=True):
         ]:
             if used and not given:
                 raise ValueError(f"a layout with {what} needs the key {key} under stays")
+        if self.thousands == (self.decimal or "."):
+            raise ValueError("thousands and decimal must differ")
         names = {name.lower() for name in self.events}
         if len(names) < len(self.events) or "/" in "".join(names):
             raise ValueError("the names under events must differ in more than case, and have no /")

@@ -51,6 +51,7 @@ class Stage:
     item: Sequence[int]
     value: Sequence[int]
     decimal: str | None = None
+    thousands: str | None = None
     inspect: Callable[[pa.Array, np.ndarray], None] | None = None  # distinct cells, and each row's
     reasons: Counter[str] = field(default_factory=Counter)
 
@@ -115,6 +116,7 @@ def _events(stage: Stage, rows: pa.Table, database: duckdb.DuckDBPyConnection) -
     code = encoded.indices.to_numpy().reshape(len(rows), -1)  # (rows, columns)
     if stage.inspect:
         stage.inspect(encoded.dictionary, code)
+    text = cells.ungrouped(cells.as_text("raw"), stage.thousands)
     with database.cursor() as connection:
         connection.register(
             "distinct_cells",
@@ -123,7 +125,7 @@ def _events(stage: Stage, rows: pa.Table, database: duckdb.DuckDBPyConnection) -
         written = connection.sql(
             f"""SELECT cell, {cells.as_number("cell")} AS number FROM (
                 SELECT i, {cells.as_written("text", stage.decimal)} AS cell
-                FROM (SELECT i, {cells.as_text("raw")} AS text FROM distinct_cells)
+                FROM (SELECT i, {text} AS text FROM distinct_cells)
             ) ORDER BY i"""
         ).to_arrow_table()
     cell, number = (column.combine_chunks() for column in written.columns)
