@@ -970,6 +970,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                      'ehr_nb/models/transformer_encoder.py'),
                                                    'ehr_nb.models.transformer_encoder.attention_layer': ( 'models/transformer_encoder.html#attention_layer',
                                                                                                           'ehr_nb/models/transformer_encoder.py'),
+                                                   'ehr_nb.models.transformer_encoder.build': ( 'models/transformer_encoder.html#build',
+                                                                                                'ehr_nb/models/transformer_encoder.py'),
                                                    'ehr_nb.models.transformer_encoder.resize': ( 'models/transformer_encoder.html#resize',
                                                                                                  'ehr_nb/models/transformer_encoder.py')},
             'ehr_nb.models.vocabulary': { 'ehr_nb.models.vocabulary.Kind': ('models/vocabulary.html#kind', 'ehr_nb/models/vocabulary.py'),

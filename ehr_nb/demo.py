@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .data.errors import check_number
-from .data.pages import check_page, page
+from .data.pages import check_page, page, write_text
 from .data.sources import cohort_from
 from .sweeps.results import REPORT
 from .sweeps.runner import run_experiment
@@ -94,5 +94,5 @@ def run_demo(
     for name, own in experiments.items():
         print(f"Running {name} on {cohort!r}", file=sys.stderr)
         results[name] = run_experiment(name, index.parent / name, own)
-        index.write_text(index_page(results), encoding="utf-8")  # never older than a report
+        write_text(index, index_page(results))  # never older than a report
     return index

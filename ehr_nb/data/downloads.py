@@ -19,7 +19,7 @@ from .errors import InputError, check_choice
 from .folders import writing
 from .yaml_files import read_yaml
 
-DATABASES: dict[str, Any] = read_yaml(Path(str(files("ehr_nb.layouts") / "downloads.yaml")))[0]
+DATABASES: dict[str, Any] = read_yaml(Path(str(files("ehr_nb.layouts") / "_downloads.yaml")))[0]
 
 # %% ../../nbs/data/24_downloads.ipynb #cce6fb23
 def fetch(name: str, folder: str | Path, *, url: str | None = None) -> Path:

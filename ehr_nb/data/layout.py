@@ -272,7 +272,8 @@ class Layout(_Defaults, frozen=True):
         return window
 
 # %% ../../nbs/data/06_layout.ipynb #1c67a8b2
-BUILT_IN = ("mimic-iii", "mimic-iv", "eicu")
+_SHIPPED = Path(str(files("ehr_nb.layouts")))
+BUILT_IN = tuple(sorted(file.stem for file in _SHIPPED.glob("[!_]*.yaml")))
 
 
 def _mistake(error: Mapping[str, Any]) -> str:
@@ -285,13 +286,12 @@ def load_layout(layout: str | Path) -> Layout | MedsLayout:
     """Load a built-in layout by name, or a YAML file by path."""
     if layout == "meds":
         return MedsLayout()
-    shipped = files("ehr_nb.layouts") / f"{layout}.yaml"
-    path = shipped if layout in BUILT_IN else Path(str(layout)).expanduser()
+    path = _SHIPPED / f"{layout}.yaml" if layout in BUILT_IN else Path(str(layout)).expanduser()
     if not path.is_file():
         raise InputError(
             f"Unknown layout {str(layout)!r}; give {', '.join(BUILT_IN)}, meds or a YAML file."
         )
-    documents = read_yaml(Path(str(path)))
+    documents = read_yaml(path)
     try:
         keys = documents[0] if len(documents) == 1 else documents
         return (MedsLayout if isinstance(keys, dict) and "meds" in keys else Layout).model_validate(

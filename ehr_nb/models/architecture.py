@@ -7,7 +7,9 @@ __all__ = ['CHOICES', 'LARGEST', 'Architecture']
 
 # %% ../../nbs/models/20_architecture.ipynb #f33740d1
 from dataclasses import dataclass
+from pkgutil import iter_modules
 
+from .. import models
 from ..data.errors import InputError, check_choice, check_number
 from .plans import Shape
 from .vocabulary import FIRST_SUBWORD, TOKEN_MASK, Limits
@@ -25,8 +27,10 @@ def _check_shape(name: str, shape: object, most: Shape) -> None:
         )
 
 
+# Beside the CNN, an encoder is any module `NAME_encoder` here. Listing them imports none.
+_ENCODERS = [m.name for m in iter_modules(models.__path__) if m.name.endswith("_encoder")]
 CHOICES = {
-    "encoder": ("cnn", "transformer"),
+    "encoder": ("cnn", *sorted(name.removesuffix("_encoder") for name in _ENCODERS)),
     "decoder": ("cnn", "transformer"),
     "structure": ("hierarchical", "flat"),
     "attention": ("exact", "performer"),

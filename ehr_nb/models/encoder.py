@@ -6,6 +6,7 @@
 __all__ = ['Embedding', 'Encoder']
 
 # %% ../../nbs/models/21_encoder.ipynb #d7564955
+from importlib import import_module
 from typing import cast
 
 from torch import Tensor, nn
@@ -17,7 +18,6 @@ from .item_batches import ItemBatch
 from .item_pooling import ItemPooling
 from .plans import Shape
 from .ragged import Ragged, take
-from .transformer_encoder import TransformerEncoder
 from .vocabulary import PLACES, Kind
 
 # %% ../../nbs/models/21_encoder.ipynb #7d54cb04
@@ -52,7 +52,8 @@ class Encoder(nn.Module):
             return ItemPooling(a.width, a.event_shape[1], target, a.item_dropout)
         if a.encoder == "cnn":
             return CnnEncoder(source, target, a.shortcuts)
-        return TransformerEncoder(source, target, pooling, a.features)
+        build = import_module(f"ehr_nb.models.{a.encoder}_encoder").build
+        return cast(nn.Module, build(a, source, target, pooling))
 
     def sequence(self, batch: Batch) -> Ragged:
         """What the last stack reads: a vector for each token if flat, else for each event."""

@@ -13,12 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-METRICS = ("auroc", "auprc", "brier", "calibration_error")
+METRICS = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "brier": "Brier score",
+    "calibration_error": "calibration error",
+}
 CALIBRATION_BINS = 10
 
 # %% ../../nbs/training/00_metrics.ipynb #c295818e
 def scorer(truth: Floats, probability: Floats) -> Callable[[Floats], Floats]:
-    """A function from the stays' weights to the four `METRICS`."""
+    """A function from the stays' weights to the `METRICS`, in their order."""
     level = np.unique(-probability, return_inverse=True)[1]  # 0 is the highest score
     bins = np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     error = probability - truth
@@ -56,9 +61,9 @@ def label_metrics(
         for i, row in enumerate(table):
             drawn = np.bincount(rng.integers(n, size=n), minlength=n) if i else np.ones(n)
             weight = drawn[patient].astype(np.float64)
-            row[:4] = _defined_mean(np.array([score(weight) for score in columns]))
+            row[: len(METRICS)] = _defined_mean(np.array([score(weight) for score in columns]))
             if classes > 1:
-                row[4:] = pooled(weight.repeat(classes))[:2]
+                row[len(METRICS) :] = pooled(weight.repeat(classes))[:2]
     figures: dict[str, float] = {"stays": len(truth)}
     if classes == 1:
         figures["positives"] = int(truth.sum())

@@ -15,6 +15,7 @@ import pandas as pd
 from ..data.cohort import Cohort
 from ..data.pages import Prose
 from .encoder_run import EncoderRun
+from .metrics import METRICS
 from .run import Run
 
 # %% ../../nbs/training/15_summaries.ipynb #0f49e891
@@ -55,14 +56,7 @@ def describe_run(run: Run) -> Prose:
     return Prose(" ".join(sentences))
 
 
-_FIGURES = {
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "auroc_micro": "AUROC, micro",
-    "auprc_micro": "AUPRC, micro",
-    "brier": "Brier score",
-    "calibration_error": "calibration error",
-}
+_FIGURES = METRICS | {"auroc_micro": "AUROC, micro", "auprc_micro": "AUPRC, micro"}
 
 
 def with_interval(metrics: dict[str, float], key: str) -> str:
