@@ -103,6 +103,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'ehr_nb.data.export.write_tables': ('data/export.html#write_tables', 'ehr_nb/data/export.py')},
             'ehr_nb.data.features': { 'ehr_nb.data.features._by_stay_and_item': ( 'data/features.html#_by_stay_and_item',
                                                                                   'ehr_nb/data/features.py'),
+                                      'ehr_nb.data.features.features_like': ('data/features.html#features_like', 'ehr_nb/data/features.py'),
                                       'ehr_nb.data.features.summarise': ('data/features.html#summarise', 'ehr_nb/data/features.py')},
             'ehr_nb.data.figures': { 'ehr_nb.data.figures.literal': ('data/figures.html#literal', 'ehr_nb/data/figures.py'),
                                      'ehr_nb.data.figures.panels': ('data/figures.html#panels', 'ehr_nb/data/figures.py'),

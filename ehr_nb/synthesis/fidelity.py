@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..data.cohort import Cohort
 from ..data.errors import InputError, check_choice
+from ..data.features import features_like
 from ..data.views import Source, Subset, comparable, of_split
 from ..models.vocabulary import MIN_PATIENTS
 from . import plots
@@ -39,7 +40,8 @@ NAMES = {
     "lag_gap": "correlations with the previous value, mean gap",
     "told_apart": "told from training stays, AUROC",
 }
-_MAPPED = 500  # stays of each side
+_MAPPED, _BOOSTED = 500, 20_000  # stays of each side
+_ITEMS = 500  # the commonest, for boosting
 
 
 class Fidelity:
@@ -47,21 +49,23 @@ class Fidelity:
 
     def __init__(self, real: Cohort, synthetic: Cohort, targets: Targets) -> None:
         self._cohorts, self._labels = (real, synthetic), list(targets.labels)
-        stays = pd.concat(
-            [real.stays, synthetic.stays.assign(split="synthetic")], ignore_index=True
+        sides = [Subset(real, split, _BOOSTED) for split in ("train", "test")]
+        sides.append(Subset(synthetic, None, _BOOSTED))
+        stays = pd.concat([side.stays for side in sides], ignore_index=True)
+        train, test, made = np.split(np.arange(len(stays)), np.cumsum([*map(len, sides[:2])]))
+        first = sides[0].features(_ITEMS)
+        others = (
+            features_like(first.columns, (e for _, e in s.chunks()), len(s)) for s in sides[1:]
         )
-        train, test, made = (
-            np.flatnonzero(stays["split"] == s) for s in ("train", "test", "synthetic")
-        )
-        self._features = pd.concat([real.features(), synthetic.features()], ignore_index=True)
+        self._features = pd.concat([first, *others], ignore_index=True)
         self._real = Sample.of(of_split(real, "train"))
         self._synthetic = Sample.of(events for _, events in synthetic.chunks())
         patients = pd.factorize(stays["patient_id"].astype(str))[0]
-        self._rows, self._patients = (train, made), patients
+        self._rows, self._patients = (train, made), pd.factorize(real.stays["patient_id"])[0]
         self._shown = [
             key
             for key, part in self._real.measured.items()
-            if len(np.unique(patients[part["stay"]])) >= 3 * MIN_PATIENTS
+            if len(np.unique(self._patients[part["stay"]])) >= 3 * MIN_PATIENTS
         ]
         scorer, self.metrics = Scorer([real]), dict[str, float]()
         for prefix, events, sample, rows, fitted_on in [

@@ -40,13 +40,13 @@ def boosted_features(
 ) -> Floats:
     """`boosted`, given the stays' features."""
     is_count = features.columns.str.endswith("/count")
-    x = features.to_numpy(np.float32)
-    x = np.where(is_count & np.isnan(x), 0, x)  # an item that only another cohort has
+    x = features.to_numpy(np.float32, copy=True)
+    np.copyto(x, 0, where=is_count & np.isnan(x))  # an item that only another cohort has
+    present = np.where(is_count, x > 0, np.isfinite(x))
     probability = np.empty((len(test), truth.shape[1]))
     for i in tqdm(range(truth.shape[1]), "boosting", unit="class", disable=quiet, delay=2):
         rows = train[np.isfinite(truth[train, i])]
-        y, present = truth[rows, i], np.where(is_count, x[rows] > 0, np.isfinite(x[rows]))
-        useful = np.flatnonzero(present.sum(0) >= _LEAF)
+        y, useful = truth[rows, i], np.flatnonzero(present[rows].sum(0) >= _LEAF)
         probability[:, i] = y.mean()
         if 0 < y.mean() < 1 and len(useful) and len(test):
             trees = HistGradientBoostingClassifier(
