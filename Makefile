@@ -3,9 +3,10 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 READY := .venv/.installed
 
-BENCHMARKS ?= $(basename $(notdir $(wildcard nbs/benchmarks/*.ipynb)))
+BENCHMARKS ?= $(filter-out gpu,$(basename $(notdir $(wildcard nbs/benchmarks/*.ipynb))))
+TABLES ?= outputs
 
-.PHONY: demo test lab export benchmark
+.PHONY: demo test lab export benchmark gpu
 
 demo: $(READY)
 	$(BIN)/ehr-nb demo
@@ -28,12 +29,17 @@ export: $(READY)
 
 benchmark: $(READY)
 	@test -d "$(EHR_NB_DATA)" || { echo "Set EHR_NB_DATA to the folder of open databases."; exit 2; }
-	mkdir -p outputs/benchmarks
+	mkdir -p outputs/benchmarks $(TABLES)
 	for name in $(BENCHMARKS); do \
 		PATH="$(CURDIR)/$(BIN):$$PATH" papermill --cwd nbs/benchmarks \
 			nbs/benchmarks/$$name.ipynb "$(CURDIR)/outputs/benchmarks/$$name.ipynb" \
-			-r data "$$(realpath "$(EHR_NB_DATA)")" -r table "$(CURDIR)/outputs/$$name.csv" || exit; \
+			-r data "$$(realpath "$(EHR_NB_DATA)")" -r table "$(CURDIR)/$(TABLES)/$$name.csv" || exit; \
 	done
+
+gpu: $(READY)
+	$(BIN)/python -c "import torch; torch.zeros(1, device='cuda')"
+	$(BIN)/pytest tests -k "cuda or gpu"
+	$(MAKE) benchmark BENCHMARKS="gpu speed architectures streaming sampling" TABLES=outputs/gpu
 
 # torch goes in first, so that TORCH chooses its build and no other package does.
 $(READY): settings.ini setup.py

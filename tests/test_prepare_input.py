@@ -182,6 +182,11 @@ MISTAKES = {
         "labs.csv has a cell",
     ),
     "plain login page": ({"labs.csv": "\n<!DOCTYPE html>\n<p>7701"}, {}, "labs.csv is a web page"),
+    "ditto marks": (
+        {"labs.csv": LABS.replace("urea,11.5", 'urea,"', 1).replace("urea,15.5", 'urea,"', 1)},
+        {},
+        "labs.csv has swallowed rows",
+    ),
     "task file": ({}, {"task_file": "task.parquet"}, "task_file is for MEDS"),
     "empty file": ({"labs.csv": ""}, {}, "labs.csv is blank"),
     "login page": ({"labs.csv": None, "labs.csv.gz": "<html>"}, {}, "labs.csv.gz"),
@@ -247,7 +252,7 @@ def test_a_known_database_with_a_part_missing_or_beside_another(tmp_path):
     both, out = tmp_path / "both", tmp_path / "cohort"
     raw = simulate(both / "one", patients=5, layout="mimic-iv")
     simulate(both / "two", patients=5, layout="eicu")
-    with pytest.raises(InputError, match="holds mimic-iv and eicu"):
+    with pytest.raises(InputError, match="holds eicu and mimic-iv"):
         prepare(both, out)
 
     (stays,) = raw.rglob("icustays.*")

@@ -17,17 +17,17 @@ import yaml
 
 from .errors import InputError
 from .frames import read_frame
-from .profiles import ITEM, Profile, why_private
+from .profiles import ITEM, UNKNOWN, Profile, why_private
 from .tables import Folder, fold, table_name
 
 _ROWS = 20_000  # of each file
 _STAY, _ADMISSION, _PATIENT = (
-    r"stay|icu|visit|encounter|episode|case|record",
+    r"stay|icu|visit|encounter|episode|case|record|csn",
     r"adm|hosp|encounter|visit",
     r"patient|subject|person|mrn|pid\b|pat\b",
 )
 _ID = (
-    r"id$|\b(no|nr|num|number|key|mrn)\b"
+    r"id$|\b(no|nr|num|number|key|mrn|csn)\b"
     r"|^(stay|visit|encounter|episode|case|patient|subject|person|admission)$"
 )
 _OUTCOME = r"death|died|dead|mortal|expire|deceas|surviv|readmi|outcome|label|target|sepsis"
@@ -43,29 +43,22 @@ class _File:
         free = [c for c in self.columns if c not in list(but) and (not kinds or c.kind in kinds)]
         return next((c for one in pattern.split(" > ") for c in free if c.called(one)), None)
 
-    def same(self, other: Profile) -> Profile | None:
-        """The column that holds the ids of another file's column."""
-        named = (
-            c
-            for c in self.columns
-            if re.sub(r"[\W_]", "", fold(c.name)) == re.sub(r"[\W_]", "", fold(other.name))
-        )
-        alike = (
-            c
-            for c in self.columns
-            if c.called(_ID)
-            and len(c.cells)
-            and c.cells.isin(other.cells).all()
-            and not c.called(ITEM)
-            and other.cells.isin(c.cells).mean() > 0.5
-        )
-        return next(named, None) or next(alike, None)
+    def same(self, other: Profile, called: str | None = None) -> Profile | None:
+        """The column with another file's ids: by its name, or by its cells if it is so `called`."""
+        if called:
+            ids = (c for c in self.columns if c.called(_ID) and c.called(called) and len(c.cells))
+            return next((c for c in ids if c.cells.isin(other.cells).mean() > 0.9), None)
+        plain = re.sub(r"[\W_]", "", fold(other.name))
+        return next((c for c in self.columns if re.sub(r"[\W_]", "", fold(c.name)) == plain), None)
 
 
 def _stay_table(files: list[_File]) -> tuple[_File, Profile]:
     def rank(choice: tuple[_File, Profile]) -> tuple[int, ...]:
         file, id = choice
-        keys, users = _stay_keys(file, id), sum(bool(other.same(id)) for other in files) - 1
+        keys, users = (
+            _stay_keys(file, id),
+            sum(bool(other.same(id) or other.same(id, _STAY)) for other in files) - 1,
+        )
         fit = (
             id.called("stay|icu"),
             id.called(_STAY),
@@ -78,7 +71,9 @@ def _stay_table(files: list[_File]) -> tuple[_File, Profile]:
         (file, c)
         for file in files
         for c in file.columns
-        if c.called(_ID) and not c.called(rf"{ITEM}|\brow") and c.cells.nunique() == len(c.sample)
+        if c.called(_ID)
+        and not c.called(rf"{ITEM}|\brow")
+        and c.cells.nunique() > 0.95 * len(c.sample)
     ]
     if not choices or not rank(best := max(choices, key=rank))[0]:
         raise InputError(
@@ -93,9 +88,16 @@ def _stay_keys(file: _File, id: Profile) -> dict[str, Profile | None]:
         "",
         [c for c in file.columns if c.called(_ID) and c.kind in ("number", "text") and c is not id],
     )
-    start = file.pick(
-        r"(icu|unit).*(in|adm|start) > intime|adm|start|begin|arriv|came|\bin\b > ", "time"
+    begins, ends = (
+        r"(\bin\b|intime|adm|start|begin|arriv|came)",
+        r"(\bout\b|outtime|disch|\bend|left|went)",
     )
+    times = _File("", [c for c in file.columns if c.kind == "time"])
+    wards = _File("", [c for c in times.columns if not c.called("hosp")])
+    start, end = (
+        wards.pick(f"(icu|unit) ?{edge} > {edge}") or times.pick(edge) for edge in (begins, ends)
+    )
+    start = start or times.pick("", but=[end])
     patient = ids.pick(f"unique > {_PATIENT}") or id
     age = file.pick(r"\bage\b", "number")
     return {
@@ -103,11 +105,7 @@ def _stay_keys(file: _File, id: Profile) -> dict[str, Profile | None]:
         "patient": patient,
         "admission": ids.pick(_ADMISSION, but=[patient]) if start else None,
         "start": start,
-        "end": file.pick(
-            r"(icu|unit).*(out|disch|end) > out|disch|end|left|went", "time", but=[start]
-        )
-        if start
-        else None,
+        "end": end if start and end is not start else None,
         "age": age,
         "birth": file.pick(r"birth|\bdob\b", "date", "time") if start and not age else None,
         "site": file.pick(r"^(site|hospital|centre|center)( ?id)?$"),
@@ -122,8 +120,9 @@ def _labels(file: _File) -> dict[str, str]:
             and 0 < column.cells.nunique() <= 10
             and column.kind in ("number", "text")
         ):
-            is_death = (
-                column.called("death|died|dead|mortal|expire|deceas") and "mortality" not in labels
+            is_death = column.called("death|died|dead|mortal|expire|deceas")
+            is_death &= (
+                column.share("(?i)0|1|y|n|yes|no|t|f|true|false") == 1 and "mortality" not in labels
             )
             labels["mortality" if is_death else re.sub(r"\W+", "_", fold(column.name))] = (
                 column.name
@@ -131,28 +130,53 @@ def _labels(file: _File) -> dict[str, str]:
     return labels
 
 # %% ../../nbs/data/20_drafts.ipynb #3c1a7887
-_LATER = r"stor|report|result|record|enter|filed|verif|revis|releas|avail"
+_LATER = r"stor|report|result|record|enter|filed|verif|revis|releas|avail|final"
+_ENDS = r"\bend|stop|discontinu|expir"
 _HINDSIGHT = r"diagnos|discharg|outcome|death|bill|drg|admission"
+
+
+def _links(file: _File, stays: dict[str, Profile | None]) -> list[tuple[str, Profile]]:
+    """The columns that hold one of the stay table's ids, the surest first."""
+    ids = [
+        ("stay", "id", _STAY),
+        ("admission", "admission", _ADMISSION),
+        ("patient", "patient", _PATIENT),
+    ]
+    return [
+        (key, found)
+        for by_cells in (False, True)
+        for key, name, called in ids
+        if (own := stays[name]) and (found := file.same(own, called if by_cells else None))
+    ]
+
+
+def _moments(times: list[Profile]) -> tuple[Profile, Profile | None]:
+    """When an event happened, and the last of the times at which it may have become known."""
+    early = _File("", [c for c in times if not c.called(f"{_ENDS}|revis|stor|enter")] or times)
+    when = early.pick("administ|given|start|chart|taken|collect|specimen|drawn")
+    when = when or next((c for c in early.columns if not c.called(_LATER)), early.columns[0])
+    others = [
+        c for c in times if c is not when and c.kind == when.kind != "date" and not c.called(_ENDS)
+    ]
+    delays = {c: (c.moments - when.moments).dropna() for c in others}
+    later = [
+        c
+        for c, own in delays.items()
+        if len(own) and (c.called(_LATER) or (own > own * 0).mean() > 0.5)
+    ]
+    return when, max(later, key=lambda c: delays[c].median(), default=None)
 
 
 def _event_keys(
     file: _File, stays: dict[str, Profile | None]
 ) -> tuple[dict[str, Any], list[str], list[Profile]]:
     """An entry under `events`, remarks on it or on why there is none, and its times."""
-    ids = [("stay", stays["id"]), ("admission", stays["admission"]), ("patient", stays["patient"])]
-    key, link = next(
-        ((k, found) for k, own in ids if own and (found := file.same(own))), ("", None)
-    )
-    times = [
-        c
-        for c in file.columns
-        if c.kind in ("time", "date") and stays["start"] and not c.called(r"birth|\bdob\b")
-    ]
-    times = times or [
+    if not (links := _links(file, stays)):
+        return {}, ["it has no id of the stay table"], []
+    (key, link), dated = links[0], [c for c in file.columns if c.kind in ("time", "date")]
+    times = [c for c in dated if stays["start"] and not c.called(r"birth|\bdob\b")] or [
         c for c in file.columns if c.kind == "number" and c.called(r"minute|offset|\bmins?\b")
     ]
-    if not link:
-        return {}, ["it has no id of the stay table"], []
     for fault, why in [
         (link.cells.is_unique, "it has one row for each id; to use it, see join"),
         (not times, "it has no time, or the stays have no start"),
@@ -160,34 +184,28 @@ def _event_keys(
     ]:
         if fault:
             return {}, [why], []
-    early = _File("", [c for c in times if not c.called(r"\bend|stop|revis|stor|enter")] or times)
-    when = early.pick(r"start|chart|taken|collect|given") or next(
-        (c for c in early.columns if not c.called(_LATER)), early.columns[0]
-    )
-    recorded = _File("", times).pick(_LATER, when.kind, but=[when]) if when.kind != "date" else None
-    others = [c for c in file.columns if c is not link and c not in times and len(c.cells)]
+    when, recorded = _moments(times)
+    others = [c for c in file.columns if c not in (link, when, recorded) and len(c.cells)]
     reasons = {c: why_private(c, link.sample) for c in others}
     reasons |= {
-        c: "an identifier" for _, own in ids if own and (c := file.same(own)) and c in reasons
+        c: "a time; if the row was known only then, it is `recorded`" for c in others if c in times
     }
+    reasons |= {c: "an identifier" for _, c in links if c in reasons}
     reasons |= {
         c: "may be known only later"
         for c in others
-        if not reasons[c] and c.called("status|total|cancel|outcome|disch|died|death")
+        if reasons[c] in (None, UNKNOWN)
+        and c.called("status|total ?(amount|volume|dose)|cancel|outcome|disch|died|death")
     }
+    items = _File("", [c for c in others if reasons[c] in (None, UNKNOWN)])
+    item = items.pick(ITEM, "text") or items.pick(f"{ITEM} > \\bcode")
+    if item := item or next((c for c in items.columns if reasons[c]), None):
+        reasons[item] = None
     kept = _File(
         "", [c for c in others if not reasons[c] and fold(c.name) not in ("stay_id", "minute")]
     )
     if not kept.columns:
         return {}, ["all its other columns look private"], []
-    items = _File(
-        "", [c for c in kept.columns if not c.called(r"type|unit|uom|value|result|rate|dos|order")]
-    )
-    item = (
-        items.pick(f"^({ITEM})$ > name > {ITEM}", "text")
-        or items.pick("item|code|concept")
-        or items.pick("", "text")
-    )
     value = kept.pick("valuenum > value|result|reading > rate|dos|amount", "number", but=[item])
     keys = {
         key: link,
@@ -202,9 +220,10 @@ def _event_keys(
         "columns": [c.name for c in kept.columns],
     }
     totals = [c.name for c in kept.columns if c.called("amount|volume")]
-    if totals and (end := _File("", times).pick(r"\bend|stop", when.kind, but=[when])):
+    if totals and (end := _File("", times).pick(_ENDS, when.kind, but=[when])):
         entry["known_at"] = dict.fromkeys(totals, end.name)
     remarks = [f"left out: {c.name!r} ({why})" for c, why in reasons.items() if why]
+    remarks += ["these times have no hour, so each counts as 23:59:59"] * (when.kind == "date")
     return entry, remarks, [c for c in (when, recorded) if c]
 
 # %% ../../nbs/data/20_drafts.ipynb #968149d1
@@ -266,16 +285,19 @@ def draft_layout(folder: str | Path) -> str:
             used += [*times, *(c for c in file.columns if c.name == entry.get("value"))]
         elif not file.name.endswith(".txt"):
             unused.append(f"{file.name}: {remarks[0]}.")
+    if not names:
+        why = " ".join(unused)
+        raise InputError(f"With {table.name} as the stay table, no file holds events. {why}")
     spellings = [c.formats for c in used if c.kind in ("time", "date") and c.formats]
-    certain = {own[0].split(" %")[0] for own in spellings if len(own) == 1}
-    fitting = [
-        [f for f in own if len(own) == 1 or f.split(" %")[0] in certain] for own in spellings
-    ]
+    certain = {own[0][:8] for own in spellings if len(own) == 1}
+    fitting = [[f for f in own if len(own) == 1 or f[:8] in certain] for own in spellings]
     if spellings and all(len(own) == 1 for own in fitting):
         lines += _lines({"time_format": sorted({own[0] for own in fitting})})
     elif spellings:
         lines.append(f"# Day or month first? Choose one, such as time_format: {spellings[0][0]!r}")
     if any(c.share(r"-?\d+,(\d\d?|\d{4,})") > c.share(r"-?\d*\.\d+") for c in used):
         lines += _lines({"decimal": ","})
+    elif any(c.share(r"\d{1,3}(,\d{3})+") and c.share(r"\d*\.\d+") for c in used):
+        lines += _lines({"thousands": ","})
     lines += ["# Not used: " + " ".join(why.split()) for why in unused]
     return "\n".join(lines) + "\n"

@@ -138,6 +138,18 @@ class EventTable:
             ):
                 raise InputError(f"{table.path} gives two labels to one {lookup.key!r}.")
 
+    def _row_pattern(self) -> str | None:
+        """What a line of this file looks like, if it has lines."""
+        if not (separator := self.table.separator):
+            return None
+        spec, row = self.spec, [f"[^{separator}\\n]*"] * len(self.table.names)
+        for column, shape in [
+            (spec.link[1], r"[\w-]+"),
+            (spec.time or spec.date or spec.minutes, "-?[0-9][0-9 :./T-]*"),
+        ]:
+            row[int(self.table[column or ""][1:])] = shape
+        return f"[{separator}]".join(row)
+
     def _tally_numbers(self, distinct: pa.Array, code: np.ndarray) -> None:
         shapes = [_DECIMAL_COMMA, _DECIMAL_POINT, _GROUPED[self.layout.decimal or "."], _ODD_SIGN]
         fits = [pc.match_substring_regex(distinct, f"^ *({shape}) *$") for shape in shapes]
@@ -155,7 +167,9 @@ class EventTable:
             if (signed or (grouped and not thousands)) and decimal != "." and thousands != "none":
                 raise InputError(
                     f"{where} has thousands separators or unusual minus signs. Save it with plain "
-                    'numbers, or set thousands: "," in the layout; "none" keeps such cells as text.'
+                    'numbers, or say in the layout what 1,234 means: decimal: "," or '
+                    'thousands: ",". '
+                    "With thousands: none, such cells stay text."
                 )
 
     def _check_losses(self, counts: Mapping[str, int]) -> None:
@@ -196,6 +210,7 @@ class EventTable:
             self.layout.decimal,
             self.layout.thousands,
             None if is_plain else self._tally_numbers,
+            self._row_pattern(),
         )
         stage.fill(reader.stream(self.table, self._sorting))
         self._check_losses(stage.reasons)

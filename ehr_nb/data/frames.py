@@ -38,4 +38,7 @@ def read_frame(
     frame = frame.dropna(how="all", ignore_index=True).set_axis(
         [name.strip() for name in table.header], axis=1
     )
-    return frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
+    frame = frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
+    if frame.columns.has_duplicates:
+        raise InputError(f"{table.path} has two columns of the same name, or of none. Rename one.")
+    return frame

@@ -211,6 +211,12 @@ class Codes(_Section, frozen=True):
     end: Name = "ICU_DISCHARGE"
     drop: Names = Field(default_factory=_NO_INPUT.split)
 
+    @model_validator(mode="after")
+    def _check_prefixes(self) -> Self:
+        if "//" in " ".join([self.anchor, self.end, *self.drop]):
+            raise ValueError("give only the first part of a code, without //")
+        return self
+
 
 class MedsLayout(_Defaults, frozen=True):
     """A layout file for a MEDS dataset."""

@@ -6,9 +6,9 @@
 __all__ = ['find_meds', 'Meds']
 
 # %% ../../nbs/data/17_meds.ipynb #cc1dde2b
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,13 @@ import pyarrow.parquet as pq
 
 from . import cells
 from .cells import HOUR, quote
-from .cohort import Kind, Label
+from .cohort import STAY_COLUMNS, Kind, Label
 from .errors import InputError
 from .export import MARKER
+from .folders import read_manifest
 from .labels import length_labels, own_label
 from .layout import MedsLayout
-from .meds_export import COLUMNS, SPLITS, STAYS
+from .meds_export import COLUMNS, FORMAT, SPLITS, STAYS
 from .reader import Reader
 from .staging import REASONS, Stage
 from .stays import stay_filters, years_between
@@ -35,6 +36,14 @@ _CUT = r"""if(contains(code, '//'), code, regexp_replace(code, '^(\w+)/', '\1//'
 _PREFIX = f"lower(trim(split_part({_CUT}, '//', 1)))"
 _REST = f"array_to_string(string_split({_CUT}, '//')[2:], ' ')"
 _LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
+_TYPES = {
+    "subject_id": (
+        lambda kind: pa.types.is_integer(kind) or pa.types.is_floating(kind),
+        "integers",
+    ),
+    "time": (pa.types.is_timestamp, "timestamps"),
+    "prediction_time": (pa.types.is_timestamp, "timestamps"),
+}
 
 
 def find_meds(folder: Folder) -> Path | None:
@@ -59,16 +68,21 @@ def find_meds(folder: Folder) -> Path | None:
 
 def _shards(path: Path, *needs: str) -> list[Table]:
     """The Parquet file at `path`, or all those below it, with the columns in `needs`."""
-    files = [path] if path.is_file() else sorted(path.rglob("*.parquet"))
-    tables = [
-        open_table(file)
-        for file in files
-        if not any(p[0] == "." for p in file.relative_to(path).parts)
-    ]
+    found = glob("**/*.parquet", root_dir=path, recursive=True)  # follows links, skips hidden files
+    files = [file for file in [path, *(path / name for name in sorted(found))] if file.is_file()]
+    tables = list(map(open_table, files))
     if not tables:
         raise InputError(f"There is no Parquet file at {path}.")
     for table in tables:
         _ = [table[column] for column in needs]
+        fields = (
+            dict(zip(table.names, pq.read_schema(table.path).types, strict=True))
+            if not table.separator
+            else {}
+        )
+        for name, (fits, kind) in _TYPES.items():
+            if name in needs and name in fields and not fits(fields[name]):
+                raise InputError(f"MEDS needs {kind} in the column {name!r} of {table.path}.")
     return tables
 
 
@@ -98,8 +112,8 @@ class Meds:
             raise InputError(f"{folder.path} is no MEDS dataset: it has no data/*.parquet.")
         self.root, self.codes = root, layout.meds
         self.shards = _shards(root / "data", "subject_id", "time", "code")
-        marker = root / MARKER
-        self.export: dict[str, Any] = json.loads(marker.read_bytes()) if marker.exists() else {}
+        ours = (root / MARKER).exists() and (root / STAYS).exists()
+        self.export = read_manifest(root, MARKER, FORMAT) if ours else {}
         self.kind: Kind = self.export.get(
             "kind", "simulated" if (root / "SIMULATED.txt").exists() else "real"
         )
@@ -115,17 +129,16 @@ class Meds:
             self.task = _shards(
                 given if given.exists() else root / given, "subject_id", "prediction_time"
             )
-            self.labels, self.window = [given.stem], replace(self.window, min_events=1)
-            if idle := [
-                k for k, v in arguments.items() if v is not None and k != "observation_hours"
-            ]:
-                raise InputError(f"{idle[0]} does not apply: every row of task_file is a stay.")
-        elif not self.export:
+            self.labels = [given.stem + "_task" * (given.stem in STAY_COLUMNS)]
+            self.window = replace(self.window, min_events=1)
+        if not (self.task or self.export):
             self.window.check_ends_in_stay()
-        elif self.window.observation_hours > self.export["observation_hours"]:
-            raise InputError(
-                f"{root} holds only the first {self.export['observation_hours']:g} hours."
-            )
+        elif idle := [
+            k for k, v in arguments.items() if v is not None and k != "observation_hours"
+        ]:
+            raise InputError(f"{idle[0]} does not apply: a task or an export settles the stays.")
+        if self.window.observation_hours > (held := self.export.get("observation_hours", np.inf)):
+            raise InputError(f"{root} holds only the first {held:g} hours.")
 
     def _from_task(self, reader: Reader) -> tuple[pd.DataFrame, dict[str, Label]]:
         parts, path = [], self.task[0].path
@@ -280,6 +293,8 @@ class Meds:
                 for path, batch in reader.stream(shard, self._sorted(shard)):
                     empty[batch["stay"].filter(batch["reason"].to_numpy() == 0).to_numpy()] = False
                     yield path, batch
+            if empty.sum() == wanted.sum():
+                raise InputError(f"No row of {self.task[0].path} has any event in its window.")
             if empty.any():  # a task's rows are all kept, and a stay needs an event
                 rows = pd.DataFrame(
                     {"reason": 0, "stay": np.flatnonzero(empty), "since": 0, "table": "no events"}
@@ -289,7 +304,7 @@ class Meds:
                     pa.RecordBatch.from_pandas(rows.assign(raw=pd.Series([[""] * 3] * len(rows)))),
                 )
 
-        stage = Stage(reader.spill / "meds", len(stays), COLUMNS, item=[0], value=[1])
+        stage = Stage(reader.spill / "meds", len(stays), COLUMNS, item=[0], value=[1], codes=[0])
         stage.fill(batches())
         return {"data": stage}
 

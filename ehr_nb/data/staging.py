@@ -53,6 +53,8 @@ class Stage:
     decimal: str | None = None
     thousands: str | None = None
     inspect: Callable[[pa.Array, np.ndarray], None] | None = None  # distinct cells, and each row's
+    row_pattern: str | None = None  # of a line of the file
+    codes: Sequence[int] = ()  # columns in which 038.9 is not the number 38.9
     reasons: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -71,7 +73,7 @@ class Stage:
                     dict(zip(REASONS, np.bincount(reason).tolist(), strict=False))
                 )
                 kept = batch.select(_SCHEMA.names).filter(reason == 0).cast(_SCHEMA)
-                _check_lengths(source, kept["raw"].values)
+                _check_cells(source, kept["raw"].values, self.row_pattern)
                 waiting.append(kept)
                 if sum(map(len, waiting)) >= 2 * _ROWS_AT_ONCE:
                     self._deal(file, pa.concat_batches(waiting))
@@ -97,8 +99,11 @@ class Stage:
         return pa.Table.from_batches(batches, _SCHEMA)
 
 
-def _check_lengths(source: Path, raw: pa.Array) -> None:
-    long = raw.filter(pc.greater(pc.binary_length(raw), MOST_CHARACTERS))
+def _check_cells(source: Path, raw: pa.Array, row_pattern: str | None) -> None:
+    long = raw.filter(pc.greater(pc.binary_length(raw), 20)).unique()
+    # Two stray quotes, such as ditto marks, make one legal cell of the rows between them.
+    if row_pattern and pc.any(pc.match_substring_regex(long, rf"\n{row_pattern}")).as_py():
+        raise InputError(f'A cell of {source} has swallowed rows. Look for a stray ".')
     if len(long) and pc.max(pc.utf8_length(long)).as_py() > MOST_CHARACTERS:
         raise InputError(
             f"{source} has a cell of over {MOST_CHARACTERS:,} characters. Look for a quote that is "
@@ -123,12 +128,15 @@ def _events(stage: Stage, rows: pa.Table, database: duckdb.DuckDBPyConnection) -
             pa.table({"raw": encoded.dictionary, "i": np.arange(len(encoded.dictionary))}),
         )
         written = connection.sql(
-            f"""SELECT cell, {cells.as_number("cell")} AS number FROM (
-                SELECT i, {cells.as_written("text", stage.decimal)} AS cell
+            f"""SELECT cell, {cells.as_number("cell")} AS number, text FROM (
+                SELECT i, text, {cells.as_written("text", stage.decimal)} AS cell
                 FROM (SELECT i, {text} AS text FROM distinct_cells)
             ) ORDER BY i"""
         ).to_arrow_table()
-    cell, number = (column.combine_chunks() for column in written.columns)
+    cell, number, text = (column.combine_chunks() for column in written.columns)
+    if stage.codes:
+        code = code + len(cell) * np.isin(np.arange(code.shape[1]), stage.codes)
+        cell, number = pa.concat_arrays([cell, text]), pa.concat_arrays([number, number])
     is_filled, is_number = (c.is_valid().to_numpy(zero_copy_only=False) for c in (cell, number))
     filled, nulls = is_filled[code], pa.nulls(len(rows))
     offsets = np.r_[0, filled.sum(1).cumsum()].astype(np.int32)

@@ -94,9 +94,7 @@ def _csv(path: Path, encoding: str) -> Table:
     separator = max(heads, key=lambda each: heads[each][0])
     (_, width), rows = heads[separator]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    full = (
-        i for i, row in enumerate(rows) if 2 * filled[i] > max(filled) and len(row) >= width - 1
-    )
+    full = (i for i, row in enumerate(rows) if 2 * filled[i] > max(filled) and len(row) >= width)
     if (skip := next(full, None)) is None:
         raise unreadable(path, "unterminated quote")
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(rows[skip])))
