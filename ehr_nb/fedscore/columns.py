@@ -64,7 +64,7 @@ def key(text: str) -> str:
     text = text.casefold()
     return spelled(float(text)) if _NUMBER.fullmatch(text) else _YES_NO.get(text, text)
 
-
+# %% ../../nbs/fedscore/01_columns.ipynb #df1313ba
 @dataclass(frozen=True, eq=False)
 class Column:
     """A column's distinct cells, and which each row has."""
@@ -120,7 +120,7 @@ def _numbers(name: str, keys: list[str]) -> np.ndarray | None:
         raise Fault("stray_text", name)
     return None
 
-
+# %% ../../nbs/fedscore/01_columns.ipynb #e2c9afe1
 def find(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
     """The column called `name`, letter case aside."""
     places = [i for i, own in enumerate(table.columns) if fold(own) == fold(name)]

@@ -71,7 +71,7 @@ def read_events(name: str, y: "pd.Series[Any]", sites: np.ndarray) -> np.ndarray
                 raise InputError(f"{called(str(site))} {fault}") from None
         raise
 
-
+# %% ../../nbs/fedscore/18_estimator.ipynb #1cd97304
 class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A clinical point score for a yes/no outcome, built from sites that keep their rows.
 

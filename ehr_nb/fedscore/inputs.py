@@ -46,7 +46,7 @@ class Inputs:
             + f" Results on {self.kind} data support no clinical claim." * (self.kind != "real")
         )
 
-
+# %% ../../nbs/fedscore/31_inputs.ipynb #883d0b18
 def _named(outcome: str | None, site: str | None, exclude: str | Sequence[str] | None) -> list[str]:
     left_out = exclude if isinstance(exclude, list | tuple) else [exclude]
     return [str(name) for name in (outcome, site, *left_out) if name is not None]
@@ -73,7 +73,7 @@ def check_inputs(
         if outcome is None:
             raise InputError(f"Name the outcome's column in {data}, as in outcome=died.")
 
-
+# %% ../../nbs/fedscore/31_inputs.ipynb #abe58e73
 def score_inputs(
     data: str | Path | None,
     out: str | Path,

@@ -42,7 +42,7 @@ def _write_pair(private: Path, secret: bytes, public: Path, shared: bytes) -> tu
             file.write(secret)
         public.write_bytes(shared)
     except OSError as error:
-        raise InputError(f"Cannot write {private}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {error.filename or private}: {error.strerror}.") from None
     return private, public
 
 

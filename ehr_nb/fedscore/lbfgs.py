@@ -13,7 +13,7 @@ import numpy as np
 from .patterns import Patterns
 
 # %% ../../nbs/fedscore/06_lbfgs.ipynb #9ad47ba7
-# From some problems and their points, to the losses and gradients there.
+# From points, a row each, to the losses and gradients there.
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -107,7 +107,7 @@ def minimise(
         result[at], x, g = new_x, new_x, new_g
     return result, before
 
-
+# %% ../../nbs/fedscore/06_lbfgs.ipynb #fccb3bad
 def mean_loss(patterns: Patterns, ridge: float = 0) -> Objective:
     """The mean log loss of a site's rows, plus `ridge` times half the squared coefficients."""
     x, total = patterns.x.astype(float), patterns.rows.sum()

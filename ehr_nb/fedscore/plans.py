@@ -18,7 +18,7 @@ import pandas as pd
 from ..data.errors import InputError, check_choice, check_number
 from .strategies import SETTINGS
 
-# %% ../../nbs/fedscore/15_plans.ipynb #f2c779a2
+# %% ../../nbs/fedscore/15_plans.ipynb #fb954ec6
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": dict(quantiles=_FIFTHS, strategy="newton", published=False, most_categories=5),
@@ -66,7 +66,7 @@ class Plan:
             [{"strategy": self.strategy, **dict.fromkeys(_USUAL, np.nan), **self.settings}]
         )
 
-
+# %% ../../nbs/fedscore/15_plans.ipynb #f2c779a2
 def _numbers(name: str, values: Any) -> tuple[float, ...]:
     listed: list[Any] = list(values) if isinstance(values, Sequence | np.ndarray) else [None]
     if not (

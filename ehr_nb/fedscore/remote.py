@@ -93,7 +93,7 @@ class Logged:
         self._flush()
         return reply
 
-
+# %% ../../nbs/fedscore/22_remote.ipynb #a4d5ac80
 def attend(
     site: Site,
     log: Path,
@@ -167,7 +167,7 @@ def serve(
     names = list(known or sites)
     if len({POOLED, *names}) <= max(len(names), 2):
         raise InputError(f"Name two or more different sites, none of them {POOLED!r}.")
-    if plan.site_weights and set(plan.site_weights) != set(names):
+    if plan.site_weights and set(map(fold, plan.site_weights)) != set(map(fold, names)):
         raise InputError(f"site_weights must name each site: {', '.join(names)}.")
     check_target(out, "card.json", _HOLDS)
 

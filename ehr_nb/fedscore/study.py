@@ -116,10 +116,11 @@ class Study:
         table.loc[POOLED, "local"] = each.loc[POOLED].mean()
         if len(local) <= 4:
             table = each.add_prefix("local at ").join(table.drop(columns="local"))
-        table.loc["mean of sites"] = table.drop(POOLED).dropna().mean()
+        if len(self.server.federation.names) > 1:
+            table.loc["mean of sites"] = table.drop(POOLED).dropna().mean()
         return table, searched
 
-
+# %% ../../nbs/fedscore/19_study.ipynb #5bc04da9
 def plot_grid(searched: pd.DataFrame) -> None:
     """For each strategy and setting, the best validation AUROC at each of its values."""
     axes = panels(10, 2.8, columns=len(GRID))

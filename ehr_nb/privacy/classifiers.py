@@ -47,7 +47,7 @@ def _tables(
         )
     return tables
 
-
+# %% ../../nbs/privacy/05_classifiers.ipynb #11a5a8e6
 def train_sklearn_model(
     train_ehr: pd.DataFrame,
     test_ehr: pd.DataFrame,
@@ -66,7 +66,7 @@ def train_sklearn_model(
     forest.fit(train.codes.toarray(), train.labels)
     return forest, test.labels, forest.predict(test.codes.toarray())
 
-
+# %% ../../nbs/privacy/05_classifiers.ipynb #da0994e5
 def train_lstm_model(
     train_ehr: pd.DataFrame,
     test_ehr: pd.DataFrame,

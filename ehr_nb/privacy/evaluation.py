@@ -145,7 +145,7 @@ def compute_prevalence_metrics(
 
     return summarised(map(figures, _resamples(width, n_bootstraps)))
 
-
+# %% ../../nbs/privacy/06_evaluation.ipynb #9e47c01d
 def evaluate_synthetic_ehr(
     train_ehr: pd.DataFrame,
     test_ehr: pd.DataFrame,

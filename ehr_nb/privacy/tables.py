@@ -94,7 +94,7 @@ class Records:
             np.concatenate([part.visits for part in parts]),
         )
 
-
+# %% ../../nbs/privacy/01_tables.ipynb #647a2ae6
 def ones(row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     """A matrix with a one at each (row, column), however often that is named."""
     return sparse.csr_array((np.ones(len(row), bool), (row, column)), shape)

@@ -75,7 +75,7 @@ def _decide(
     reach = f"This speaks only of verbatim copies of {100 * min_leak:g}% or more of the patients."
     return "none_found", [test, copies, reach]
 
-
+# %% ../../nbs/privacy/12_verdict.ipynb #495f2d23
 def audit_records(
     real: Records,
     patient: np.ndarray,
@@ -173,7 +173,7 @@ def shared(patients: int) -> str | None:
     """The fault of a split with so many patients on both sides."""
     return f"The training and held-out tables share {patients:,} patients." if patients else None
 
-
+# %% ../../nbs/privacy/12_verdict.ipynb #4ad016b1
 def audit_privacy(
     train_ehr: pd.DataFrame | str | Path,
     test_ehr: pd.DataFrame | str | Path,
