@@ -282,6 +282,8 @@ def site(
     with _explaining_mistakes():
         from ehr_nb.fedscore.remote import attend, read_site
 
+        if name and not insecure:
+            raise InputError("--name is for --insecure; with keys, a site is named after its key.")
         own = read_site(file, outcome, leave_out or [], min_cell, seed)
         attend(
             own,

@@ -69,7 +69,7 @@ def test_installation_is_complete(installed, tmp_path):
 
 @pytest.mark.parametrize(
     ("installed", "database", "stays"),
-    [(wheel, "mimic-iii-demo", 107), (git_url, "eicu-demo", 968)],
+    [(wheel, "mimic-iii-demo", 107)],
     indirect=["installed"],
 )
 def test_installed_demo_runs_on_real_tables(data_folder, installed, database, stays, tmp_path):

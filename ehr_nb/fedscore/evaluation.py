@@ -30,14 +30,13 @@ class Evaluation:
 
     card: ScoreCard
     said: dict[str, Message]  # empty for a site that withholds
-    min_cell: int
 
     @classmethod
     def of(cls, card: ScoreCard, federation: Federation, min_cell: int) -> "Evaluation":
         request = {"variables": card.variables, "points": np.array(card.points)}
         said = federation.ask("evaluate", **request) if len(federation.names) > 1 else {}
         others, events = federation.total("totals", **request)
-        return cls(card, said | {POOLED: summary(others, events, min_cell)}, min_cell)
+        return cls(card, said | {POOLED: summary(others, events, min_cell)})
 
     def table(self) -> pd.DataFrame:
         """`rows`, `events`, and `auroc` with DeLong's 95% limits. Withheld figures are NaN."""
@@ -48,12 +47,9 @@ class Evaluation:
             for site, own in self.said.items()
         }
         table = pd.DataFrame(rows, ["rows", "events", "auroc", "low", "high"]).T.rename_axis("site")
-        rest = table.iloc[-1, :2] - table.iloc[:-1, :2].sum()  # of the sites that withhold
         if (
-            len(table) > 1
-            and rest["rows"]
-            and min(rest["events"], rest["rows"] - rest["events"]) < self.min_cell
-        ):
+            table.iloc[:-1, 0].isna().any()
+        ):  # subtracting the others would give a withheld site away
             table.iloc[-1, :2] = math.nan
         return table.astype({"rows": "Int64", "events": "Int64"})
 

@@ -40,7 +40,11 @@ def _write_pair(private: Path, secret: bytes, public: Path, shared: bytes) -> tu
         private.parent.mkdir(parents=True, exist_ok=True)
         with open(os.open(private, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(secret)
-        public.write_bytes(shared)
+        try:
+            public.write_bytes(shared)
+        except OSError:
+            private.unlink()  # or the next try would be refused
+            raise
     except OSError as error:
         raise InputError(f"Cannot write {error.filename or private}: {error.strerror}.") from None
     return private, public

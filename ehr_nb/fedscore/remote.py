@@ -75,6 +75,7 @@ class Logged:
 
     def _flush(self) -> None:
         try:
+            self._log.touch(0o600)  # it holds what the masks hide
             with self._log.open("a", encoding="utf-8") as file:
                 file.writelines(f"{line}\n" for line in self._site.log_lines())
         except OSError as error:

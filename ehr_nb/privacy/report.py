@@ -31,7 +31,7 @@ _HEADLINES = {
     "too_little_data": "No verdict: this audit cannot clear the data.",
 }
 _NOT_COVERED = (
-    "Copies of fewer patients than stated above, if they are much altered or commonplace.",
+    "Copies of a few patients, if they are much altered or commonplace.",
     "Inferring a hidden fact about a known patient from the synthetic data.",
     "An attacker who holds the generator itself, and not only its output.",
     "Names, dates and free text: only codes were compared.",
