@@ -14,7 +14,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter
 
 from ..data.figures import literal, panels
 from .scores import COSTS, main_grid
@@ -75,11 +75,12 @@ def plot_by_cost(found: pd.DataFrame, title: str) -> Figure:
     own, axes = found[found["metric"] == found["metric"].iloc[0]], panels(9, 3.8, len(COSTS))
     for ax, (cost, name) in zip(axes, COSTS.items(), strict=True):
         sns.scatterplot(own, x=cost, ax=ax, edgecolor="0.3", **_by_model(found))
-        ax.set(xscale="log", xlabel=name, ylabel=own["metric"].iloc[0] * (ax is axes[0]))
-        narrow = own[cost].max() < 30 * own[cost].min()
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
+        ax.set(xlabel=name, ylabel=own["metric"].iloc[0] * (ax is axes[0]))
+        if own[cost].max() > 30 * own[cost].min():
+            ax.set_xscale("log")
+        else:
+            ax.locator_params("x", nbins=4)
         ax.xaxis.set_major_formatter(EngFormatter())
-        ax.xaxis.set_minor_formatter(NullFormatter())
     return _finish(axes, title)
 
 # %% ../../nbs/sweeps/13_figures.ipynb #76a95847
