@@ -20,7 +20,7 @@ app = typer.Typer(
     help="Machine learning on raw electronic health records.",
     no_args_is_help=True,
     add_completion=False,
-    rich_markup_mode=None,
+    rich_markup_mode="markdown",
     pretty_exceptions_enable=False,  # rich tracebacks can show variables, and so patients' rows
 )
 
@@ -63,7 +63,12 @@ def run(
         Path | None, typer.Option(help="Folder for the results; outputs/EXPERIMENT by default.")
     ] = None,
 ) -> None:
-    """Execute one experiment notebook, and write its report and result."""
+    """Execute one experiment notebook, and write its report and result.
+
+    The usual keys are data, layout, observation_hours, preset (small, default or paper), epochs,
+    max_minutes and seed. predict also takes task; generate takes n and export; audit takes
+    synthetic; fedscore takes outcome, site, exclude and n_variables. An unknown key lists them all.
+    """
     from ehr_nb.sweeps.parameters import parse_parameters
     from ehr_nb.sweeps.results import REPORT
     from ehr_nb.sweeps.runner import run_experiment
@@ -72,6 +77,8 @@ def run(
         parameters = parse_parameters([*(settings or []), *([f"out={out}"] if out else [])])
         folder = Path(parameters.pop("out", Path("outputs", Path(experiment).stem)))
         run_experiment(experiment, folder, parameters)
+    for page in sorted(set(folder.glob("*.html")) - {folder / REPORT}):
+        typer.echo(f"To pass on: {page}")
     typer.echo(f"Open {folder / REPORT}")
 
 # %% ../nbs/interface/05_cli.ipynb #2a010724
@@ -191,7 +198,6 @@ federate = typer.Typer(
     "Once, the server runs `certificate` and each site runs `key`; they swap the public files. "
     "Then one machine runs `server` and each hospital runs `site`.",
     no_args_is_help=True,
-    rich_markup_mode=None,
 )
 app.add_typer(federate, name="federate")
 

@@ -30,7 +30,7 @@ BLOCKS = {
 ONE_RUN = "seed=0 latent=16,16 structure=hierarchical encoder=cnn decoder=cnn preset=small"
 STAND_INS = {
     "ehr-nb": f"""
-        words=(); for word; do [[ $word == max_minutes=* ]] || words+=("$word"); done
+        words=(); for word; do [[ $word =~ ^(max_minutes|n)= ]] || words+=("$word"); done
         case "$*" in
             demo*) words+=(--minutes 0.01);;
             fetch*) words+=(--url "$MIRROR/$2");;

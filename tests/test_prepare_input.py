@@ -175,7 +175,7 @@ MISTAKES = {
     ),
     "missing label": ({"stays.csv": STAYS.replace("died", "x")}, {}, "no column 'died'"),
     "column twice": ({"labs.csv": LABS.replace("result", "TEST")}, {}, "two columns called 'test'"),
-    "no header": ({"stays.csv": STAYS.partition("\n")[2]}, {}, "stays.csv .* have a header"),
+    "no header": ({"stays.csv": STAYS.partition("\n")[2]}, {}, "stays.csv .* has a header"),
     "long cell": (
         {"labs.csv": LABS.replace("urea", "urea" * 30_000, 1)},
         {},

@@ -59,7 +59,11 @@ class Table:
             raise InputError(f"{self.path} has two columns called {name!r}. Rename one.")
         if key not in self.names:
             near = get_close_matches(key, self.names, n=1, cutoff=0.8)
-            hint = f"The nearest is {near[0]!r}." if near else "Does it have a header?"
+            hint = (
+                f"The nearest is {near[0]!r}."
+                if near
+                else "Check its name, and that the file has a header."
+            )
             raise InputError(f"{self.path} has no column {name!r}. {hint}")
         return f"c{self.names.index(key)}"
 

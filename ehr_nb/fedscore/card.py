@@ -66,7 +66,7 @@ class ScoreCard:
             raise InputError(f"The table {fault}") from None
 
     def unfamiliar(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Which cells fit no category, and are scored as their variable's commonest."""
+        """Which cells fit no category, and are scored as their variable's usual one."""
         flags = np.column_stack(self._categories(table)) < 0
         return pd.DataFrame(flags, table.index, [v.name for v in self.variables])
 
@@ -78,7 +78,7 @@ class ScoreCard:
             if strange := int((found < 0).sum()):
                 warnings.warn(
                     f"{strange:,} rows fit no category of {variable.name!r}, and get the points "
-                    f"of its commonest, {variable.categories[variable.usual]!r}. "
+                    f"of its usual one, {variable.categories[variable.usual]!r}. "
                     "`unfamiliar` flags them.",
                     stacklevel=3,
                 )
@@ -102,7 +102,8 @@ class ScoreCard:
         )
         return (
             "<p>Add one row's points for each variable, and look up the risk of "
-            f"{escape(self.outcome)}. If no row fits, take the commonest, marked *.</p>"
+            f"{escape(self.outcome)}. If no row fits, take the usual one, marked *. A total between two rows "
+            "has a risk between theirs.</p>"
             '<div style="display:flex;flex-wrap:wrap;gap:1rem 4rem;align-items:flex-start">'
             f"<table><thead><tr><th></th><th></th><th>Points</th></tr></thead>{rows}</table>"
             f"<table><thead><tr><th>Total</th><th>Risk</th></tr></thead>{risks}</table></div>"

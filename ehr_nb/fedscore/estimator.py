@@ -79,7 +79,7 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `n_variables` are chosen, six by default; `variables` alone fixes them, and with `n_variables`
     names the candidates. `cuts` replaces a variable's `quantiles`. `strategy` is "newton",
     "fedavg", "fedavgm" or "qfedavg"; the last three take `epochs` and `rounds`, and `rate` with
-    `momentum` or `fairness`. A cell that fits no category gets the points of the commonest.
+    `momentum` or `fairness`. A cell that fits no category gets the points of the usual one.
 
     After `fit`: `score_card_` and `risk_table_` are frames, `card_` can be saved or printed, and
     `logs_` has all that each site sent.

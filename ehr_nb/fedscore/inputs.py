@@ -41,6 +41,8 @@ class Inputs:
             f"{len(self.X):,} {self.kind} rows at {sites} site{'s' * (sites > 1)}, with "
             f"{self.X.shape[1]:,} candidate variables for {self.y.name}."
         )
+        if MERGED in self.sites:
+            text += f" Sites under min_site_rows are treated as one, called {MERGED!r}."
         return Prose(
             text
             + f" Results on {self.kind} data support no clinical claim." * (self.kind != "real")

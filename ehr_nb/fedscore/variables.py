@@ -101,6 +101,7 @@ class Variable:
                 self, levels=tuple(self.levels[i] for i in kept), other=bool(rest >= least)
             )
             known = [known[i] for i in kept] + [rest] * merged.other
-        return replace(
-            merged, unknown=bool(unknown), usual=int(np.argmax([*known, counts[-1] * unknown]))
-        )
+        usual = int(np.argmax([*known, counts[-1] * unknown]))
+        if merged.cuts and usual < len(known):  # quantiles are all as common, so take the median's
+            usual = int(np.searchsorted(np.cumsum(known), sum(known) / 2))
+        return replace(merged, unknown=bool(unknown), usual=usual)

@@ -31,7 +31,8 @@ _HEADLINES = {
     "too_little_data": "No verdict: this audit cannot clear the data.",
 }
 _NOT_COVERED = (
-    "Copies of a few patients, if they are much altered or commonplace.",
+    "Copies of a few patients, if they are much altered or commonplace. A generator that "
+    "redraws numbers makes altered copies rather than verbatim ones.",
     "Inferring a hidden fact about a known patient from the synthetic data.",
     "An attacker who holds the generator itself, and not only its output.",
     "Names, dates and free text: only codes were compared.",
@@ -94,7 +95,7 @@ class Audit:
         return (
             f"Verbatim copies of {100 * m['smallest_leak']:g}% of the training patients, which is "
             f"{copies:,} of them, would have been found at least 8 times in 10. An exact copy of "
-            "even one distinctive patient is always reported."
+            "even one distinctive patient, whom no other real one resembles, is always reported."
         )
 
     def _repr_html_(self) -> str:
@@ -106,9 +107,9 @@ class Audit:
             "than the others. A line well above the grey band means that they are."
         )
         beside = (
-            f"For comparison, PyHealth's figures are NNAAR {m['nnaar']:.3f} (0 is read as no leak) "
-            f"and membership accuracy {m['MIA_Accuracy']:.3f} (0.5 is). They can miss even a total "
-            "leak, and play no part in the verdict."
+            f"For comparison, PyHealth's figures are NNAAR {m['nnaar']:.3f} and membership "
+            f"accuracy {m['MIA_Accuracy']:.3f}; 0 and 0.5 are read as no leak. They can miss even a "
+            "total leak, and play no part in the verdict."
         )
         return "\n".join(
             [

@@ -72,7 +72,8 @@ def _decide(
         return "leak_found", [test, copies] if crowded else [copies, test]
     if raised:
         return "too_little_data", [*raised, test, copies]
-    reach = f"This speaks only of verbatim copies of {100 * min_leak:g}% or more of the patients."
+    least = min(m["smallest_leak"], min_leak)
+    reach = f"This speaks only of verbatim copies of {100 * least:g}% or more of the patients."
     return "none_found", [test, copies, reach]
 
 # %% ../../nbs/privacy/12_verdict.ipynb #495f2d23

@@ -67,6 +67,8 @@ def plot_by_latent(found: pd.DataFrame, title: str) -> Figure:
             sns.boxplot(**shown, showfliers=False, gap=0.15, saturation=1, linewidth=0.6)
             sns.stripplot(**shown, jitter=False, size=4, linewidth=0.5, legend=False)
             ax.set(xlabel=name, ylabel=metric)
+            if metric == "AUROC":
+                ax.axhline(0.5, color="grey", ls=":", label="chance")
     return _finish(axes, title)
 
 

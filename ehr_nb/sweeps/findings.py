@@ -34,7 +34,7 @@ CONFIRMED, CONTRADICTED, CLOSE, UNTESTED = (
     "too close to call",
     "not tested",
 )
-_RANGES = {"better": (0, np.inf), "equal": (-MARGIN, MARGIN), "no better": (-np.inf, MARGIN)}
+_RANGES = {"above 0": (0, np.inf), "near 0": (-MARGIN, MARGIN), "not above 0": (-np.inf, MARGIN)}
 _KEYS = (
     "other",
     "experiment",
@@ -52,14 +52,22 @@ def judge(differences: "pd.Series[float]", expected: str) -> dict[str, Any]:
     """The mean of paired `differences`, its interval, and the verdict on what was `expected`."""
     n, (least, most) = len(differences), _RANGES[expected]
     if not n:
-        return {"pairs": 0, "verdict": UNTESTED}
+        return {"pairs": 0, "seeds": 0, "verdict": UNTESTED}
     means = differences.groupby("seed", dropna=False).mean()
     mean = means.mean()
     half = stats.t.ppf(0.975, len(means) - 1) * means.sem() if len(means) > 1 else np.inf
     low, high = mean - half, mean + half
     verdict = CONFIRMED if least < low and high < most else CLOSE
     verdict = CONTRADICTED if high < least or most < low else verdict
-    return {"pairs": n, "difference": mean, "low": low, "high": high, "verdict": verdict}
+    low, high = (low, high) if len(means) > 1 else (np.nan, np.nan)
+    return {
+        "pairs": n,
+        "seeds": len(means),
+        "difference": mean,
+        "low": low,
+        "high": high,
+        "verdict": verdict,
+    }
 
 
 @dataclass(frozen=True)
@@ -106,21 +114,21 @@ def _claims(found: pd.DataFrame) -> Iterator[tuple[int, str, _Values, str]]:
         1,
         "token accuracy, (CNN, CNN) less (Transformer, CNN)",
         tokens.only(**cc) - tokens.only(**tc),
-        "better",
+        "above 0",
     )
     yield (
         1,
         "token accuracy, (Transformer, CNN) less (Transformer, Transformer)",
         tokens.only(**tc) - tokens.only(**tt),
-        "better",
+        "above 0",
     )
     for metric, values in [("token accuracy", tokens), ("AUROC", auroc)]:
         for name, own in [("CNN", values.only(**cnn)), ("Transformer", values.only(**transformer))]:
             gain = own.only(structure="hierarchical") - own.only(structure="flat")
-            yield 2, f"{metric} of the {name}, hierarchical less flat", gain, "better"
+            yield 2, f"{metric} of the {name}, hierarchical less flat", gain, "above 0"
     for name, own, expected in [
-        ("CNN", tokens.only(**cnn), "better"),
-        ("Transformer", tokens.only(**transformer), "no better"),
+        ("CNN", tokens.only(**cnn), "above 0"),
+        ("Transformer", tokens.only(**transformer), "not above 0"),
     ]:
         yield (
             3,
@@ -129,7 +137,7 @@ def _claims(found: pd.DataFrame) -> Iterator[tuple[int, str, _Values, str]]:
             expected,
         )
     behind = auroc.only(**transformer) - auroc.only(**cnn)
-    for structure, expected in [("hierarchical", "equal"), ("flat", "better")]:
+    for structure, expected in [("hierarchical", "near 0"), ("flat", "above 0")]:
         yield (
             4,
             f"AUROC of {structure} models, Transformer less CNN",
@@ -142,12 +150,12 @@ def _claims(found: pd.DataFrame) -> Iterator[tuple[int, str, _Values, str]]:
             5,
             f"log2 of {name} in prediction, Transformer less CNN",
             logs.only(**transformer) - logs.only(**cnn),
-            "better",
+            "above 0",
         )
     for name, rival in [("(Transformer, CNN)", tc), ("(Transformer, Transformer)", tt)]:
-        yield 6, f"RCE, (CNN, CNN) less {name}", rce.only(**cc) - rce.only(**rival), "better"
+        yield 6, f"RCE, (CNN, CNN) less {name}", rce.only(**cc) - rce.only(**rival), "above 0"
         growth = (rce.only(**rival) - rce.only(**cc)).slope("l", "t")
-        yield 6, f"its lead over {name}, smallest latent less largest", growth, "better"
+        yield 6, f"its lead over {name}, smallest latent less largest", growth, "above 0"
 
 
 def claims(found: pd.DataFrame) -> pd.DataFrame:
@@ -159,7 +167,17 @@ def claims(found: pd.DataFrame) -> pd.DataFrame:
     ]
     return pd.DataFrame(
         rows,
-        columns=["finding", "claim", "expected", "pairs", "difference", "low", "high", "verdict"],
+        columns=[
+            "finding",
+            "claim",
+            "expected",
+            "pairs",
+            "seeds",
+            "difference",
+            "low",
+            "high",
+            "verdict",
+        ],
     )
 
 

@@ -123,10 +123,9 @@ def summary_table(found: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
     for key, own in found.groupby(["source", "experiment", "compares", "label"], sort=False):
         cells = own.pivot_table("value", "variant", "metric", spread, sort=False)
-        yield (
-            ", ".join(str(part) for part in key if part),
-            cells.rename_axis(index=None, columns=None),
-        )
+        title = ", ".join(str(part) for part in key if part)
+        title += f" ({own['other'].iloc[0]})" * (own["other"].nunique() == 1 and any(own["other"]))
+        yield title, cells.rename_axis(index=None, columns=None)
 
 
 def describe_sweep(table: pd.DataFrame) -> Prose:
@@ -139,6 +138,12 @@ def describe_sweep(table: pd.DataFrame) -> Prose:
     for cohort, kind, stays in known.dropna().drop_duplicates().to_numpy():
         text += f" The data {cohort} has {int(stays):,} {kind} stays."
         text += f" Results on {kind} data support no clinical claim." * (kind != "real")
+    lows = table.filter(regex=r"^[^/]+/auroc_low$")[table["experiment"] == "predict"].min(axis=1)
+    if guessing := int((lows <= 0.5).sum()):
+        text += (
+            f" In {guessing:,} of {lows.count():,} prediction runs, the 95% interval of an AUROC "
+            "reaches down to chance. Those need more stays or more training to rank models."
+        )
     return Prose(text)
 
 # %% ../../nbs/sweeps/11_scores.ipynb #713788cd

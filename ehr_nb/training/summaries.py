@@ -28,6 +28,8 @@ def describe_cohort(cohort: Cohort) -> Prose:
         f"are for training, {splits.get('valid', 0):,} for validation and "
         f"{splits.get('test', 0):,} for testing."
     )
+    if late := int(cohort.dropped[cohort.dropped.index.isin(["outside window"], 1)].sum()):
+        text += f" Another {late:,} rows lie outside that window, which observation_hours sets."
     caveat = f" Results on {cohort.kind} data support no clinical claim."
     return Prose(text + caveat * (cohort.kind != "real"))
 
@@ -49,7 +51,8 @@ def describe_run(run: Run) -> Prose:
         *s["problems"],
         f"The {s['preset']} preset has {s['parameters']:,} parameters here{shape}.",
         f"A forward pass takes {s['flops'] / 1e6:,.1f} million FLOPs a stay.",
-        f"Training took {s['steps']:,} steps in {s['seconds']:.0f} seconds on {s['device']},",
+        f"Training took {s['steps']:,} steps, or {run.history['epoch'].iloc[-1]:.3g} epochs, in",
+        f"{s['seconds']:.0f} seconds on {s['device']},",
         f"and stopped when it {_STOPS[s['stopped_by']]}. The limits cut",
         f"{s['dropped_events']:,} early events from {s['truncated_stays']:,} stays{short}.",
     ]

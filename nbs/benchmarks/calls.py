@@ -14,7 +14,6 @@ from ehr_nb.fedscore import FedScore, Study
 from ehr_nb.fedscore.examples import trial
 from ehr_nb.fedscore.strategies import GRIDS
 from ehr_nb.privacy.examples import patients as visits
-from ehr_nb.synthesis.grids import token_grids
 
 QUICK = dict(preset="small", epochs=1)
 SEED = 41
@@ -29,6 +28,8 @@ def _of_cohort(folder, method, *args):
 
 
 def _hamming(cohort, synthetic):
+    from ehr_nb.synthesis.grids import token_grids  # with torch, which other calls do without
+
     privacy.hamming_attack(*token_grids(cohort, synthetic))
 
 
