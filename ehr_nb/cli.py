@@ -65,6 +65,8 @@ def run(
 ) -> None:
     """Execute one experiment notebook, and write its report and result.
 
+    EXPERIMENT is reconstruct, predict, generate, audit, fedscore or a notebook's path.
+
     The usual keys are data, layout, observation_hours, preset (small, default or paper), epochs,
     max_minutes and seed. predict also takes task; generate takes n and export; audit takes
     synthetic; fedscore takes outcome, site, exclude and n_variables. An unknown key lists them all.
@@ -106,7 +108,11 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the runs.")] = False,
     report: Annotated[bool, typer.Option(help="End by drawing the report.")] = True,
 ) -> None:
-    """Run every setting of a grid that is not done yet, and compare them."""
+    """Run every setting of a grid that is not done yet, and compare them.
+
+    GRID is a YAML file, or reconstruction, prediction, generation, ablations or fedscore. Add
+    -small to those for two cores. Each KEY=VALUE, such as data=FOLDER, is fixed in every run.
+    """
     from ehr_nb.sweeps import search
     from ehr_nb.sweeps.parameters import parse_parameters
     from ehr_nb.sweeps.table import TABLE, listing
@@ -165,7 +171,7 @@ def fetch(
     folder: Annotated[Path, typer.Argument(help="Where the tables go.")],
     url: Annotated[str | None, typer.Option(help="A mirror of the database's folder.")] = None,
 ) -> None:
-    """Download an open demo database from PhysioNet."""
+    """Download mimic-iii-demo, mimic-iv-demo or eicu-demo from PhysioNet."""
     from ehr_nb.data import downloads
 
     with _explaining_mistakes("Stopped. The same command fetches the rest."):

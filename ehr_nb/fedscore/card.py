@@ -102,8 +102,8 @@ class ScoreCard:
         )
         return (
             "<p>Add one row's points for each variable, and look up the risk of "
-            f"{escape(self.outcome)}. If no row fits, take the usual one, marked *. A total between two rows "
-            "has a risk between theirs.</p>"
+            f"{escape(self.outcome)}. If no row fits, take the usual one, marked *. "
+            "A total between two rows has a risk between theirs.</p>"
             '<div style="display:flex;flex-wrap:wrap;gap:1rem 4rem;align-items:flex-start">'
             f"<table><thead><tr><th></th><th></th><th>Points</th></tr></thead>{rows}</table>"
             f"<table><thead><tr><th>Total</th><th>Risk</th></tr></thead>{risks}</table></div>"

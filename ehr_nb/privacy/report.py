@@ -108,8 +108,8 @@ class Audit:
         )
         beside = (
             f"For comparison, PyHealth's figures are NNAAR {m['nnaar']:.3f} and membership "
-            f"accuracy {m['MIA_Accuracy']:.3f}; 0 and 0.5 are read as no leak. They can miss even a "
-            "total leak, and play no part in the verdict."
+            f"accuracy {m['MIA_Accuracy']:.3f}; 0 and 0.5 are read as no leak. They can miss "
+            "even a total leak, and play no part in the verdict."
         )
         return "\n".join(
             [

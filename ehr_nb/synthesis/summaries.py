@@ -31,7 +31,8 @@ def describe_quality(report: Fidelity, synthetic: Cohort) -> Prose:
     if math.isnan(told := report.metrics["told_apart"]):
         return Prose("There are too few stays to say how like real ones these are.")
     words = next(words for most, words in _ALIKE.items() if told <= most)
-    text = f"These stays are {words} real ones: a classifier reaches AUROC {told:.2f}, where 0.5 is a guess."
+    text = f"These stays are {words} real ones: "
+    text += f"a classifier reaches AUROC {told:.2f}, where 0.5 is a guess."
     text += " Training for longer usually helps." * (told > 0.75)
     return Prose(f"{text} Models trained on them had {len(synthetic):,} stays to learn from.")
 
