@@ -7,17 +7,20 @@ __all__ = ['DATABASES', 'fetch']
 
 # %% ../../nbs/data/21_downloads.ipynb #a1d93a1f
 import logging
+import warnings
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import pooch
 import requests
-from tqdm import tqdm
+from tqdm import TqdmWarning, tqdm
 
 from .errors import InputError, check_choice
 from .folders import writing
 from .yaml_files import read_yaml
+
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):  # about Jupyter's widgets
+    import pooch
 
 DATABASES: dict[str, Any] = read_yaml(Path(str(files("ehr_nb.layouts") / "_downloads.yaml")))[0]
 
