@@ -78,7 +78,7 @@ def plot_components(runs: dict[str, Run], cohort: Cohort) -> Figure:
         )
         ax.set(title=title, xlabel=x, ylabel=y, xticks=[], yticks=[])
     if label:
-        axes[-1].legend(frameon=False)
+        axes[-1].legend()
     return plt.gcf()
 
 

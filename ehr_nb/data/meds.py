@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from . import cells
 from .cells import HOUR, quote
-from .cohort import STAY_COLUMNS, Kind, Label
+from .cohort import STAY_COLUMNS, Kind, Label, labels_from_json
 from .errors import InputError
 from .export import MARKER
 from .folders import read_manifest
@@ -206,7 +206,7 @@ class Meds:
         stays = pd.DataFrame(
             {name: pd.Series(table[name].to_pylist(), dtype=object) for name in table.column_names}
         )
-        kinds = {k: Label(v["kind"], tuple(v["classes"])) for k, v in self.export["labels"].items()}
+        kinds = labels_from_json(self.export["labels"])
         return stays.astype({"subject": "int64", "start": "int64"}), kinds
 
     def read(

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .cohort import Cohort
 from .errors import InputError
+from .features import item_keys
 from .origins import check_same_splits, origins
 
 # %% ../../nbs/data/27_views.ipynb #95aa598f
@@ -50,7 +50,7 @@ def keyed_events(parts: Iterable[pa.Table]) -> pd.DataFrame:
     """Events as a frame of `stay`, `minute`, `value` and the categorical `key`, table/item."""
 
     def keyed(events: pa.Table) -> pa.Table:
-        key = pc.binary_join_element_wise(events["table"], events["item"], "/").dictionary_encode()
+        key = item_keys(events).dictionary_encode()
         return events.select(["stay", "minute", "value"]).append_column("key", key)
 
     frame: pd.DataFrame = pa.concat_tables(map(keyed, parts)).to_pandas()

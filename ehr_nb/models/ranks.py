@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from ..data.features import item_keys
 from .vocabulary import MIN_PATIENTS
 
 Floats = NDArray[np.float64]
@@ -25,7 +25,7 @@ _LEVELS = np.r_[0, ndtr(np.linspace(-3, 3, 63)), 1]
 
 
 def _keys(events: pa.Table) -> pa.ChunkedArray:
-    return pc.binary_join_element_wise(events["table"], events["item"], "/").dictionary_encode()
+    return item_keys(events).dictionary_encode()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 from zlib import crc32
@@ -25,7 +25,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 from tqdm import tqdm
 
-from ..data.cohort import Cohort, drafting, write_cohort
+from ..data.cohort import Cohort, drafting, labels_to_json, write_cohort
 from ..data.errors import InputError, check_number
 from ..data.splits import split_patients
 from ..data.views import as_cohort
@@ -197,7 +197,7 @@ class Generator(Run):
         (folder / GRAMMAR).write_text(json.dumps(self.grammar.to_json()), encoding="utf-8")
         return self.method.save_files(folder) | {
             "task": self.task,
-            "labels": {name: asdict(label) for name, label in self.labels.targets.labels.items()},
+            "labels": labels_to_json(self.labels.targets.labels),
             "label_chain": {"weights": self.labels.weights, "clashes": self.labels.clashes},
         }
 

@@ -21,7 +21,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 from tqdm import tqdm
 
-from ..data.cohort import Cohort
+from ..data.cohort import Cohort, labels_to_json
 from ..data.errors import InputError
 from ..data.origins import check_same_splits, origins
 from ..data.views import Source, as_cohort
@@ -165,7 +165,7 @@ class EncoderRun(Run):
         (folder / WEIGHTS).write_bytes(save(self.network.state_dict()))
         self.serializer.vocabulary.tokenizer.save(str(folder / VOCABULARY))
         return {
-            "labels": {name: asdict(label) for name, label in self.targets.labels.items()},
+            "labels": labels_to_json(self.targets.labels),
             "gap_edges": self.serializer.gap_edges,
             "ranks": self.serializer.ranks and self.serializer.ranks.knots,
         }

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
-from ..data.cohort import Cohort, Label
+from ..data.cohort import Cohort, labels_from_json
 from ..data.errors import InputError
 from ..data.folders import publishing, read_manifest
 from ..data.views import Source
@@ -46,9 +46,7 @@ MANIFEST, WEIGHTS, VOCABULARY, GRAMMAR = FILES = (
 
 def read_targets(manifest: Mapping[str, Any]) -> Targets:
     """The labels in a `run.json`."""
-    return Targets(
-        {k: Label(v["kind"], tuple(v["classes"])) for k, v in manifest["labels"].items()}
-    )
+    return Targets(labels_from_json(manifest["labels"]))
 
 
 def read_serializer(folder: Path, manifest: Mapping[str, Any]) -> Serializer:
