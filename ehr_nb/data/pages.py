@@ -24,7 +24,8 @@ img { max-width: 100%; height: auto }
 pre { white-space: pre-wrap }
 .output_subarea { overflow-x: auto; margin: 1rem 0 }
 table { border: 0; border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { border: 0; border-bottom: 1px solid #d9dee4; padding: .25rem .8rem; text-align: right }
+th, td { border: 0; border-bottom: 1px solid #d9dee4; padding: .25rem .6rem; text-align: right }
+td { white-space: nowrap }
 tbody th { text-align: left; font-weight: normal }
 """
 

@@ -25,7 +25,12 @@ METRICS = {
         "event_accuracy": "whole-event accuracy",
     },
     "predict": {"auroc": "AUROC", "auprc": "AUPRC"},
-    "generate": {"model/rce": "RCE", "model/rue": "RUE", "model/rcs": "RCS"},
+    "generate": {
+        "model/rce": "RCE",
+        "model/rue": "RUE",
+        "model/rcs": "RCS",
+        "item_coverage": "items covered",
+    },
     "fedscore": {"auroc": "AUROC"},
     "audit": {"p_value": "p-value of a leak"},
 }
