@@ -100,7 +100,9 @@ def test_examples_run(page, request, tmp_path, monkeypatch):
             done = subprocess.run(
                 ["bash", "-ec", text], capture_output=True, text=True, timeout=600
             )
-            assert done.returncode == 0 and "\nError: " not in f"\n{done.stderr}", text + done.stderr
+            assert done.returncode == 0 and "\nError: " not in f"\n{done.stderr}", (
+                text + done.stderr
+            )
 
 
 @pytest.mark.parametrize("page", PAGES)
