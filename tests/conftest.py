@@ -1,6 +1,7 @@
 """Fixtures shared by the tests that span notebooks."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,9 @@ def data_folder() -> Path:
     if not folder.is_dir():
         pytest.fail(f"EHR_NB_DATA names {folder}, which is not a folder")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c():
+    """A shell's background jobs ignore Ctrl-C, and so would the commands that tests send it to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

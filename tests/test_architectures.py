@@ -14,7 +14,7 @@ from ehr_nb.models.examples import toy_corpus
 from ehr_nb.models.plans import grid_latents
 from ehr_nb.models.serialization import Serializer
 from ehr_nb.models.vocabulary import Limits
-from ehr_nb.sweeps.runner import parameter_names
+from ehr_nb.sweeps.notebooks import Experiment
 from ehr_nb.training.objectives import build
 from ehr_nb.training.settings import SETTINGS, resolve
 from ehr_nb.training.targets import Targets
@@ -130,4 +130,4 @@ def test_every_setting_is_a_parameter_of_an_experiment():
     notebooks = [
         files("ehr_nb.experiments") / f"{name}.ipynb" for name in ["reconstruct", "predict"]
     ]
-    assert set(SETTINGS) <= {name for notebook in notebooks for name in parameter_names(notebook)}
+    assert set(SETTINGS) <= {name for notebook in notebooks for name in Experiment(notebook).names}

@@ -112,7 +112,7 @@ def test_a_run_survives_an_awkward_environment(tmp_path, monkeypatch):
     ("words", "message"),
     [
         (["tiny"], "Unknown experiment 'tiny'"),
-        (["absent.ipynb"], "no notebook at absent.ipynb"),
+        (["absent.ipynb"], "no experiment at absent.ipynb"),
         (["broken.ipynb"], "Cannot read the parameters"),
         (["bare.ipynb"], "needs a cell tagged 'parameters'"),
         (["tiny.ipynb", "latnet=1"], "choose from: data, latent, then. Did you mean 'latent'?"),

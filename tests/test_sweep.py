@@ -97,7 +97,7 @@ def test_a_killed_sweep_leaves_no_kernel_and_repeats_nothing(stop):
     family = psutil.Process(sweep.pid).children(recursive=True)
     assert len(family) >= 4
     sweep.send_signal(stop)
-    sweep.communicate()
+    sweep.communicate(timeout=60)
     wait_for(lambda: all(map(is_gone, family)))
     assert list(read_results("out")["status"]) == ["done", "pending", "pending"]
 

@@ -84,7 +84,7 @@ def _execute(
                 (out / RESULT).replace(out / DRAFT)
             if isinstance(result := json.loads((out / DRAFT).read_bytes()), dict):
                 return result
-        cause = f"ended without writing a dictionary to {RESULT}"
+        cause = f"ended without writing {RESULT} as a dictionary"
     (out / RESULT).unlink(missing_ok=True)
     raise ExperimentError(f"{notebook.stem} {cause}\nThe executed notebook is {out / NOTEBOOK}")
 
