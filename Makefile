@@ -1,7 +1,9 @@
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
+TORCH ?= torch
 BIN := .venv/bin
-READY := .venv/.installed
+VERSION := $(shell cat .python-version)
+READY := .venv/.installed-$(VERSION)
+IS_RIGHT := -c 'import sys; sys.exit(sys.version_info[:2] < tuple(map(int, "$(VERSION)".split("."))))'
 
 BENCHMARKS ?= $(filter-out gpu,$(basename $(notdir $(wildcard nbs/benchmarks/*.ipynb))))
 TABLES ?= outputs
@@ -41,9 +43,12 @@ gpu: $(READY)
 	$(BIN)/pytest tests -k "cuda or gpu"
 	$(MAKE) benchmark BENCHMARKS="gpu speed architectures streaming sampling" TABLES=outputs/gpu
 
+# A .venv that an older Python made, or whose Python is gone, is made anew.
 # torch goes in first, so that TORCH chooses its build and no other package does.
 $(READY): settings.ini setup.py
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/python $(IS_RIGHT) 2>/dev/null || { \
+		$(PYTHON) $(IS_RIGHT) || { echo "This needs Python $(VERSION). Name it with PYTHON=."; exit 2; }; \
+		$(PYTHON) -m venv --clear .venv; }
 	$(BIN)/python -m pip install --quiet $(TORCH)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@

@@ -6,10 +6,19 @@
 __all__ = ['Cohort', 'InputError', 'Run', 'audit', 'draft_layout', 'fetch', 'fidelity', 'load', 'prepare', 'simulate', 'sweep',
            'train']
 
-# %% ../nbs/interface/01_api.ipynb #d2bfa8e8
-from typing import TYPE_CHECKING
-
-from .lazy import lazily
+# %% ../nbs/interface/01_api.ipynb #cd1ace4a
+lazy from .data.cohort import Cohort as Cohort
+lazy from .data.downloads import fetch as fetch
+lazy from .data.drafts import draft_layout as draft_layout
+lazy from .data.errors import InputError as InputError
+lazy from .data.prepare import prepare as prepare
+lazy from .data.simulate import simulate as simulate
+lazy from .privacy.cohorts import audit as audit
+lazy from .sweeps.search import sweep as sweep
+lazy from .synthesis.fidelity import fidelity as fidelity
+lazy from .tasks import load as load
+lazy from .tasks import train as train
+lazy from .training.run import Run as Run
 
 _all_ = [
     "Cohort",
@@ -25,34 +34,3 @@ _all_ = [
     "sweep",
     "train",
 ]
-
-_HOMES = {
-    "audit": "privacy.cohorts",
-    "Cohort": "data.cohort",
-    "InputError": "data.errors",
-    "Run": "training.run",
-    "fidelity": "synthesis.fidelity",
-    "draft_layout": "data.drafts",
-    "fetch": "data.downloads",
-    "load": "tasks",
-    "prepare": "data.prepare",
-    "simulate": "data.simulate",
-    "sweep": "sweeps.search",
-    "train": "tasks",
-}
-
-if TYPE_CHECKING:
-    from ehr_nb.data.cohort import Cohort as Cohort
-    from ehr_nb.data.downloads import fetch as fetch
-    from ehr_nb.data.drafts import draft_layout as draft_layout
-    from ehr_nb.data.errors import InputError as InputError
-    from ehr_nb.data.prepare import prepare as prepare
-    from ehr_nb.data.simulate import simulate as simulate
-    from ehr_nb.privacy.cohorts import audit as audit
-    from ehr_nb.sweeps.search import sweep as sweep
-    from ehr_nb.synthesis.fidelity import fidelity as fidelity
-    from ehr_nb.tasks import load as load
-    from ehr_nb.tasks import train as train
-    from ehr_nb.training.run import Run as Run
-else:
-    __getattr__, __dir__ = lazily("ehr_nb", _HOMES)

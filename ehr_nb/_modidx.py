@@ -681,7 +681,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'ehr_nb.gallery.plot_components': ('interface/gallery.html#plot_components', 'ehr_nb/gallery.py'),
                                 'ehr_nb.gallery.plot_token_counts': ('interface/gallery.html#plot_token_counts', 'ehr_nb/gallery.py'),
                                 'ehr_nb.gallery.token_counts': ('interface/gallery.html#token_counts', 'ehr_nb/gallery.py')},
-            'ehr_nb.lazy': {'ehr_nb.lazy.lazily': ('interface/lazy.html#lazily', 'ehr_nb/lazy.py')},
             'ehr_nb.models.architecture': { 'ehr_nb.models.architecture.Architecture': ( 'models/architecture.html#architecture',
                                                                                          'ehr_nb/models/architecture.py'),
                                             'ehr_nb.models.architecture.Architecture.__post_init__': ( 'models/architecture.html#architecture.__post_init__',

@@ -15,6 +15,18 @@ from typing import Annotated
 import typer
 
 from .data.errors import ExperimentError, InputError
+lazy from .data import downloads
+lazy from .data.drafts import draft_layout
+lazy from .data.pages import write_text
+lazy from .demo import run_demo
+lazy from .fedscore.keys import make_certificate, make_site_key
+lazy from .fedscore.remote import attend, read_plan, read_site, serve
+lazy from .sweeps import search
+lazy from .sweeps.parameters import parse_parameters
+lazy from .sweeps.results import REPORT
+lazy from .sweeps.runner import run_experiment
+lazy from .sweeps.search import report_sweep
+lazy from .sweeps.table import TABLE, listing
 
 app = typer.Typer(
     help="Machine learning on raw electronic health records.",
@@ -71,10 +83,6 @@ def run(
     max_minutes and seed. predict also takes task; generate takes n and export; audit takes
     synthetic; fedscore takes outcome, site, exclude and n_variables. An unknown key lists them all.
     """
-    from ehr_nb.sweeps.parameters import parse_parameters
-    from ehr_nb.sweeps.results import REPORT
-    from ehr_nb.sweeps.runner import run_experiment
-
     with _explaining_failures():
         parameters = parse_parameters([*(settings or []), *([f"out={out}"] if out else [])])
         folder = Path(parameters.pop("out", Path("outputs", Path(experiment).stem)))
@@ -113,10 +121,6 @@ def sweep(
     GRID is a YAML file, or reconstruction, prediction, generation, ablations or fedscore. Add
     -small to those for two cores. Each KEY=VALUE, such as data=FOLDER, is fixed in every run.
     """
-    from ehr_nb.sweeps import search
-    from ehr_nb.sweeps.parameters import parse_parameters
-    from ehr_nb.sweeps.table import TABLE, listing
-
     with _explaining_mistakes("Stopped. The same command resumes the sweep."):
         table = search.sweep(
             grid,
@@ -139,8 +143,6 @@ def sweep(
 @app.command()
 def report(out: Annotated[Path, typer.Argument(help="A sweep's folder.")]) -> None:
     """Draw a sweep's table and figures, even while it runs."""
-    from ehr_nb.sweeps.search import report_sweep
-
     with _explaining_failures():
         typer.echo(f"Open {report_sweep(out)}")
 
@@ -158,8 +160,6 @@ def demo(
     minutes: Annotated[float, typer.Option(help="Training time for each experiment.")] = 1,
 ) -> None:
     """Prepare a cohort, train small models and write their reports."""
-    from ehr_nb.demo import run_demo
-
     with _explaining_failures():
         index = run_demo(out, data=data, layout=layout, minutes=minutes)
     typer.echo(f"Open {index}")
@@ -172,8 +172,6 @@ def fetch(
     url: Annotated[str | None, typer.Option(help="A mirror of the database's folder.")] = None,
 ) -> None:
     """Download mimic-iii-demo, mimic-iv-demo or eicu-demo from PhysioNet."""
-    from ehr_nb.data import downloads
-
     with _explaining_mistakes("Stopped. The same command fetches the rest."):
         downloads.fetch(name, folder, url=url)
     typer.echo(f"{folder} holds the {downloads.DATABASES[name]['credit']}.")
@@ -187,9 +185,6 @@ def layout(
     ] = None,
 ) -> None:
     """Draft a layout file for your own tables."""
-    from ehr_nb.data.drafts import draft_layout
-    from ehr_nb.data.pages import write_text
-
     with _explaining_mistakes():
         if out and out.exists():
             raise InputError(f"{out} exists, and may hold your corrections. Name a new file.")
@@ -218,8 +213,6 @@ def certificate(
     out: _KeyFolder = Path(),
 ) -> None:
     """Make the server's key and certificate."""
-    from ehr_nb.fedscore.keys import make_certificate
-
     with _explaining_mistakes():
         private, public = make_certificate(hosts, out.expanduser())
     typer.echo(f"Keep {private} here, and give {public} to each site.")
@@ -230,8 +223,6 @@ def key(
     name: Annotated[str, typer.Argument(help="The site's name.")], out: _KeyFolder = Path()
 ) -> None:
     """Make a site's key."""
-    from ehr_nb.fedscore.keys import make_site_key
-
     with _explaining_mistakes():
         private, public = make_site_key(name, out.expanduser())
     typer.echo(f"Keep {private} here, and give {public} to the server.")
@@ -258,9 +249,6 @@ def server(
 ) -> None:
     """Wait for the sites, and build a score card with them."""
     with _explaining_mistakes():
-        from ehr_nb.fedscore.remote import read_plan, serve
-        from ehr_nb.sweeps.parameters import parse_parameters
-
         plan = read_plan(parse_parameters([word for word in words if "=" in word]))
         sites, out = [word for word in words if "=" not in word], out.expanduser()
         table = serve(
@@ -292,8 +280,6 @@ def site(
 ) -> None:
     """Answer the server from this hospital's file."""
     with _explaining_mistakes():
-        from ehr_nb.fedscore.remote import attend, read_site
-
         if name and not insecure:
             raise InputError("--name is for --insecure; with keys, a site is named after its key.")
         own = read_site(file, outcome, leave_out or [], min_cell, seed)

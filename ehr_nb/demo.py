@@ -19,22 +19,22 @@ from .sweeps.results import REPORT
 from .sweeps.runner import run_experiment
 
 # %% ../nbs/interface/04_demo.ipynb #7b1312a1
-_HEADLINES = {
-    "token_accuracy": "token accuracy",
-    "event_accuracy": "whole-event accuracy",
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "item_rce": "events that are correct for their item",
-    "value_ks": "distance from real values (KS)",
-    "correlation_gap": "gap from real correlations",
-}
-_TITLES = {
-    "reconstruct": "Reconstruction",
-    "predict": "Prediction",
-    "generate": "Synthetic stays",
-    "audit": "Privacy audit",
-    "fedscore": "Point score",
-}
+_HEADLINES = frozendict(
+    token_accuracy="token accuracy",
+    event_accuracy="whole-event accuracy",
+    auroc="AUROC",
+    auprc="AUPRC",
+    item_rce="events that are correct for their item",
+    value_ks="distance from real values (KS)",
+    correlation_gap="gap from real correlations",
+)
+_TITLES = frozendict(
+    reconstruct="Reconstruction",
+    predict="Prediction",
+    generate="Synthetic stays",
+    audit="Privacy audit",
+    fedscore="Point score",
+)
 
 
 def _section(name: str, result: Mapping[str, Any]) -> str:

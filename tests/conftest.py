@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["PYTHONWARNINGS"] = "error::FutureWarning"  # also in the kernels and commands we start
+
 
 @pytest.fixture(scope="session")
 def data_folder() -> Path:

@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import types
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -21,12 +22,14 @@ NOTEBOOKS = sorted(p for p in NBS.glob("[!.]*/*.ipynb") if p.parent.name not in 
 LOADED = ["lightning.fabric", "matplotlib.pyplot", "pandas", "pytest", "sklearn.ensemble"]
 
 
-def execute(path):
+def execute(path, filters):
     """Run each cell, and render its last value and its figures as a notebook would."""
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
     os.chdir(path.parent)
+    warnings.resetwarnings()
+    warnings.filters.extend(filters)  # pytest's, by which a deprecated call fails
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     for number, cell in enumerate(json.loads(path.read_bytes())["cells"], 1):
         if cell["cell_type"] == "code":
@@ -48,4 +51,4 @@ def test_notebook(path):
     context = get_context("forkserver")
     context.set_forkserver_preload(LOADED)
     with ProcessPoolExecutor(1, context) as pool:
-        assert pool.submit(execute, path).result(timeout=300) is None
+        assert pool.submit(execute, path, warnings.filters).result(timeout=300) is None

@@ -1,17 +1,21 @@
-"""A simulated cohort, runs and a card in each released format open and answer as they did."""
+"""A simulated cohort, runs, a card, a sweep and an export of each released format answer as they did."""
 
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ehr_nb
 from ehr_nb.fedscore import ScoreCard
 from ehr_nb.fedscore.examples import trial
+from ehr_nb.sweeps.search import report_sweep
+from ehr_nb.sweeps.table import cohort_of, read_results
 
-FORMATS = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = Path(__file__).parent / "stored"
+FORMATS = sorted(STORED.iterdir())
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -31,6 +35,29 @@ def test_a_stored_format_still_opens(folder):
     assert len(ehr_nb.load(folder / "fields").generate(3, labels={"mortality": 1})) == 3
     card = ScoreCard.load(folder / "card.json")
     np.testing.assert_allclose(card.risk(card.totals(trial(500)[:20])), then["card"])
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/sweep")), ids=lambda f: f.parent.name)
+def test_a_stored_sweep_still_opens(folder, tmp_path):
+    table, then = read_results(folder), pd.read_csv(folder / "results.csv")
+    assert table["status"].tolist() == ["done", "done"]
+    compared = ["run", "seed", "los3/auroc", "los3/brier", "parameters"]
+    pd.testing.assert_frame_equal(table[compared], then[compared], check_dtype=False)
+    for row in then.to_dict("records"):
+        run = ehr_nb.load(folder / "runs" / row["run"] / "run")
+        scored = run.evaluate(cohort_of(folder, row["run"]))
+        assert scored["los3/brier"] == pytest.approx(row["los3/brier"], abs=1e-4)
+    assert report_sweep(shutil.copytree(folder, tmp_path / "sweep")).exists()
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/meds")), ids=lambda f: f.parent.name)
+def test_a_stored_meds_export_still_reads_back(folder, tmp_path):
+    back, source = ehr_nb.prepare(folder, tmp_path), ehr_nb.Cohort.open(folder.parent / "cohort")
+    assert (back.kind, back.labels) == (source.kind, source.labels)
+    pd.testing.assert_frame_equal(back.stays, source.stays)
+    pd.testing.assert_frame_equal(
+        *(one.features().filter(regex="/(min|max|count)$") for one in (back, source)), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

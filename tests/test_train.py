@@ -138,7 +138,8 @@ def test_a_label_that_nobody_has_is_named(cohort, tmp_path):
 def test_editing_the_stay_frame_does_not_misalign_the_cohort(cohort):
     run = ehr_nb.train(cohort, "mortality", **QUICK)
     before = run.predict(cohort)
-    cohort.stays.sort_values("stay_id", ascending=False, inplace=True)
+    stays = cohort.stays
+    stays["stay_id"] = stays["stay_id"].to_numpy()[::-1]
     pd.testing.assert_frame_equal(run.predict(cohort), before)
 
 

@@ -56,7 +56,9 @@ def code_classes(code: str, version: int) -> set[int]:
     return set()
 
 # %% ../../nbs/data/12_diagnoses.ipynb #392ec4dd
-_SHAPES = {9: r"([0-9]{3}|V[0-9]{2}|E[0-9]{3})(\..*)?", 10: r"[A-Z][0-9][A-Z0-9](\..*)?"}
+_SHAPES = frozendict(
+    {9: r"([0-9]{3}|V[0-9]{2}|E[0-9]{3})(\..*)?", 10: r"[A-Z][0-9][A-Z0-9](\..*)?"}
+)
 
 
 def cell_classes(cell: str, version: str) -> set[int]:

@@ -28,10 +28,12 @@ _DAY = 24 * HOUR
 _MAX_UNREADABLE = 0.05  # of the times; more suggests another spelling rather than a few slips
 _DECIMAL_COMMA = r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))"  # 1,000 could be either
 _DECIMAL_POINT = r"-?[0-9]*\.[0-9]+"
-_GROUPED = {
-    ".": r"-?[1-9][0-9]{0,2}([,\pZ][0-9]{3})+(\.[0-9]+)?",
-    ",": r"-?[1-9][0-9]{0,2}([.\pZ][0-9]{3})+(,[0-9]+)?",
-}
+_GROUPED = frozendict(
+    {
+        ".": r"-?[1-9][0-9]{0,2}([,\pZ][0-9]{3})+(\.[0-9]+)?",
+        ",": r"-?[1-9][0-9]{0,2}([.\pZ][0-9]{3})+(,[0-9]+)?",
+    }
+)
 _ODD_SIGN = r"\x{2212}[0-9.,]+|[0-9.,]+-|\([0-9.,]+\)"
 
 

@@ -19,24 +19,26 @@ from .errors import check_number
 from .splits import split_patients
 
 # %% ../../nbs/data/05_examples.ipynb #0b5129a7
-_LABS = {  # mean, spread, unit
-    "lactate": (1.5, 0.4, "mmol/L"),
-    "sodium": (139.0, 4.0, "mEq/L"),
-    "creatinine": (1.2, 0.3, "mg/dL"),
-    "glucose": (120.0, 20.0, "mg/dL"),
-}
-_DRUGS = {
-    1: ("vancomycin", "1 g in 250 mL"),
-    3: ("insulin", "4 units"),
-    7: ("heparin", "5000 units"),
-}
+_LABS = frozendict(  # mean, spread, unit
+    lactate=(1.5, 0.4, "mmol/L"),
+    sodium=(139.0, 4.0, "mEq/L"),
+    creatinine=(1.2, 0.3, "mg/dL"),
+    glucose=(120.0, 20.0, "mg/dL"),
+)
+_DRUGS = frozendict(
+    {
+        1: ("vancomycin", "1 g in 250 mL"),
+        3: ("insulin", "4 units"),
+        7: ("heparin", "5000 units"),
+    }
+)
 _NOTES = ["", "give slowly", "hold if pressure is below 90", "as needed"]
-_COLUMNS = {"labs": ["item", "value", "unit"], "drugs": ["drug", "dose", "note"]}
-_LABELS = {
-    "mortality": Label("binary"),
-    "final_acuity": Label("multiclass", ("home", "other", "death_in_icu")),
-    "diagnosis": Label("multilabel", tuple(_DRUGS)),
-}
+_COLUMNS = frozendict(labs=["item", "value", "unit"], drugs=["drug", "dose", "note"])
+_LABELS = frozendict(
+    mortality=Label("binary"),
+    final_acuity=Label("multiclass", ("home", "other", "death_in_icu")),
+    diagnosis=Label("multilabel", tuple(_DRUGS)),
+)
 
 
 def _toy_events(

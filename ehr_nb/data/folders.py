@@ -110,7 +110,7 @@ def read_manifest(folder: Path, marker: str, newest: int) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         too_new = manifest["format"] > newest
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged or unreadable. Copy or make it again.") from None
     if too_new:
         raise InputError(

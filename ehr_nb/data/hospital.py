@@ -159,7 +159,7 @@ def _events(rng: Generator, stays: pd.DataFrame, items: pd.DataFrame, sway: floa
     stay, round_, item = np.nonzero(ordered & (minutes < stays[["length"]].to_numpy())[..., None])
 
     n, minute = len(stay), minutes[stay, round_]
-    events = items.drop(columns=[*causes, "chance", "condition"]).iloc[item].reset_index(drop=True)
+    events = items.drop(columns=[*causes, "chance", "condition"]).take(item).reset_index(drop=True)
     value = events["usual"] * np.exp(events["spread"] * (load[stay, item] + rng.normal(0, 0.7, n)))
     scale = 10.0 ** (1 - np.floor(np.log10(value / 2)))  # two or three significant digits
     return events.assign(
@@ -196,7 +196,7 @@ def draw_hospital(patients: int, rng: Generator) -> Hospital:
     labs = _events(rng, stays, LABS, sway=0.2)
     return Hospital(
         stays=stays,
-        diagnoses=keys.iloc[stay].reset_index(drop=True).assign(**codes),
+        diagnoses=keys.take(stay).reset_index(drop=True).assign(**codes),
         labs=labs.drop(columns="void"),
         drugs=_events(rng, stays, DRUGS, sway=1),
         infusions=_events(rng, stays, INFUSIONS, sway=1),

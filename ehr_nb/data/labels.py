@@ -7,30 +7,27 @@ __all__ = ['OUTCOMES', 'DIAGNOSIS', 'length_labels', 'outcome_labels', 'plain_in
 
 # %% ../../nbs/data/13_labels.ipynb #938b2c58
 import re
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from .cells import HOUR, NOTHING
 from .cohort import NUMBER, Label
 from .errors import InputError
-
-if TYPE_CHECKING:  # training reads `OUTCOMES`, and a layout needs DuckDB
-    from ehr_nb.data.layout import Window
+lazy from .layout import Window
 
 # %% ../../nbs/data/13_labels.ipynb #212db093
-_PLACES = {
-    "home": ["home", "home health care", "home with home iv providr"],
-    "rehabilitation": ["rehab", "rehab/distinct part hosp", "rehabilitation"],
-    "skilled_nursing": ["snf", "snf-medicaid only certif", "skilled nursing facility"],
-}
-OUTCOMES = {
-    "mortality": Label("binary"),
-    "los3": Label("binary"),
-    "los7": Label("binary"),
-    "final_acuity": Label("multiclass", (*_PLACES, "other", "death_in_icu", "death_in_hospital")),
-    "imminent_discharge": Label("multiclass", ("no_discharge", *_PLACES, "other", "death")),
-}
+_PLACES = frozendict(
+    home=["home", "home health care", "home with home iv providr"],
+    rehabilitation=["rehab", "rehab/distinct part hosp", "rehabilitation"],
+    skilled_nursing=["snf", "snf-medicaid only certif", "skilled nursing facility"],
+)
+OUTCOMES = frozendict(
+    mortality=Label("binary"),
+    los3=Label("binary"),
+    los7=Label("binary"),
+    final_acuity=Label("multiclass", (*_PLACES, "other", "death_in_icu", "death_in_hospital")),
+    imminent_discharge=Label("multiclass", ("no_discharge", *_PLACES, "other", "death")),
+)
 DIAGNOSIS = Label("multilabel", tuple(range(1, 19)))  # the top level of the CCS
 
 
@@ -39,7 +36,7 @@ def length_labels(length: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({f"los{days}": length > days * 24 * HOUR for days in (3, 7)}, dtype="Int64")
 
 
-def outcome_labels(facts: pd.DataFrame, window: "Window") -> pd.DataFrame:
+def outcome_labels(facts: pd.DataFrame, window: Window) -> pd.DataFrame:
     """The `OUTCOMES` of each stay.
 
     `facts` has `length` and `left` (E) in microseconds, the flags `died`, `died_in_icu` and
@@ -64,7 +61,7 @@ def outcome_labels(facts: pd.DataFrame, window: "Window") -> pd.DataFrame:
     )
 
 # %% ../../nbs/data/13_labels.ipynb #5c1d0277
-_BINARY = dict.fromkeys(["1", "yes", "y", "true", "t"], 1)
+_BINARY = frozendict.fromkeys(["1", "yes", "y", "true", "t"], 1)
 _BINARY |= dict.fromkeys(["0", "no", "n", "false", "f"], 0)
 _MAX_CLASSES = 1000
 

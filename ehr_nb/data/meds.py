@@ -36,14 +36,14 @@ _CUT = r"""if(contains(code, '//'), code, regexp_replace(code, '^(\w+)/', '\1//'
 _PREFIX = f"lower(trim(split_part({_CUT}, '//', 1)))"
 _REST = f"array_to_string(string_split({_CUT}, '//')[2:], ' ')"
 _LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
-_TYPES = {
-    "subject_id": (
+_TYPES = frozendict(
+    subject_id=(
         lambda kind: pa.types.is_integer(kind) or pa.types.is_floating(kind),
         "integers",
     ),
-    "time": (pa.types.is_timestamp, "timestamps"),
-    "prediction_time": (pa.types.is_timestamp, "timestamps"),
-}
+    time=(pa.types.is_timestamp, "timestamps"),
+    prediction_time=(pa.types.is_timestamp, "timestamps"),
+)
 
 
 def find_meds(folder: Folder) -> Path | None:

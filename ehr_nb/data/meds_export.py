@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,13 +20,11 @@ import pyarrow.parquet as pq
 
 from .export import MARKER, file_stem
 from .folders import publishing
-
-if TYPE_CHECKING:
-    from ehr_nb.data.cohort import Cohort
+lazy from .cohort import Cohort
 
 # %% ../../nbs/data/29_meds_export.ipynb #97b4957c
 COLUMNS = ("code", "numeric_value", "text_value")
-SPLITS = {"train": "train", "valid": "tuning", "test": "held_out"}
+SPLITS = frozendict(train="train", valid="tuning", test="held_out")
 STAYS, FORMAT = "metadata/stays.parquet", 1
 _TIME, _HOUR = pa.timestamp("us"), 3_600_000_000
 
@@ -68,7 +65,7 @@ def _measurements(events: pa.Table, subject: np.ndarray, start: np.ndarray, last
 _FIRST_DAY = np.datetime64("2100-01-01", "us").astype(np.int64)
 
 
-def _tasks(cohort: "Cohort") -> Iterator[tuple[str, str, pd.Series]]:
+def _tasks(cohort: Cohort) -> Iterator[tuple[str, str, pd.Series]]:
     """Each task's name, its column in MEDS, and its answer for the stays that have one."""
     for name, label in cohort.labels.items():
         values = cohort.stays[name].dropna()
@@ -96,7 +93,7 @@ def _write(path: Path, table: pa.Table) -> None:
 
 
 def _write_data(
-    cohort: "Cohort", folder: Path, subject: np.ndarray, start: np.ndarray, last: int
+    cohort: Cohort, folder: Path, subject: np.ndarray, start: np.ndarray, last: int
 ) -> set[str]:
     """Write shards that each hold whole subjects in order, and return their codes."""
     count = 1 + cohort.n_events // 2_000_000
@@ -139,7 +136,7 @@ def _own_entries(out: Path) -> list[str]:
     ]
 
 
-def write_meds(cohort: "Cohort", out: Path) -> None:
+def write_meds(cohort: Cohort, out: Path) -> None:
     """Write `cohort` to the folder `out` as a MEDS dataset."""
     stays, length = cohort.stays, round(cohort.observation_hours * _HOUR)
     patients = stays["patient_id"]

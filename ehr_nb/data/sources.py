@@ -13,6 +13,9 @@ from typing import Any
 
 from .cohort import Cohort
 from .errors import InputError, check_choice, check_number
+lazy from .layout import Layout, load_layout
+lazy from .prepare import open_source, prepare
+lazy from .simulate import simulate
 
 # %% ../../nbs/data/25_sources.ipynb #e2669dfa
 PREPARATION = (
@@ -52,9 +55,6 @@ def cohort_from(data: str | Path | None, out: str | Path, **options: Any) -> Coh
             )
         return Cohort.open(data)
 
-    from ehr_nb.data.prepare import prepare
-    from ehr_nb.data.simulate import simulate
-
     if data is None:
         data = simulate(Path(out, "raw"), layout=given.get("layout", "mimic-iv"))
     return prepare(data, Path(out, "cohort"), **given)
@@ -65,9 +65,6 @@ def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     """The labels that `cohort_from` would give, without preparing anything."""
     if is_cohort(data):
         return list(cohort_from(data, "", **options).labels)
-
-    from ehr_nb.data.layout import Layout, load_layout
-    from ehr_nb.data.prepare import open_source
 
     check_number("split_seed", options.pop("seed", 0), 0, whole=True)
     if data is not None:

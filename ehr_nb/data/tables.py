@@ -135,14 +135,16 @@ def open_table(path: Path, encoding: str = "utf-8") -> Table:
     return table
 
 # %% ../../nbs/data/09_tables.ipynb #ad74b7e7
-_FAULTS = {
-    "Permission denied": "permission is denied.",
-    "Expected Number of Columns": "a row has more or fewer cells than the header, or only blanks.",
-    "unterminated quote": 'a quoted cell is not closed, or a " inside it is not doubled.',
-    "unicode": "its text is in another encoding. Save it as UTF-8, or set encoding in the layout.",
-    "Maximum line size": "a row is longer than 2 MB, perhaps because a quote is not closed.",
-    "state machine": "it mixes line endings or has a stray quote. Save it again as plain CSV.",
-}
+_FAULTS = frozendict(
+    {
+        "Permission denied": "permission is denied.",
+        "Expected Number of Columns": "a row has more or fewer cells than the header, or is blank.",
+        "unterminated quote": 'a quoted cell is not closed, or a " inside it is not doubled.',
+        "unicode": "its text is in another encoding. Save as UTF-8, or set encoding in the layout.",
+        "Maximum line size": "a row is longer than 2 MB, perhaps because a quote is not closed.",
+        "state machine": "it mixes line endings or has a stray quote. Save it again as plain CSV.",
+    }
+)
 
 
 def unreadable(path: Path, detail: str) -> InputError:

@@ -6,25 +6,10 @@
 __all__ = ['FedScore', 'ScoreCard', 'Study', 'plot_grid', 'plot_parsimony']
 
 # %% ../../nbs/fedscore/30_api.ipynb #4d1a84e5
-from typing import TYPE_CHECKING
-
-from ..lazy import lazily
-
-_HOMES = {
-    "ScoreCard": "card",
-    "FedScore": "estimator",
-    "plot_parsimony": "evaluation",
-    "Study": "study",
-    "plot_grid": "study",
-}
-
-if TYPE_CHECKING:
-    from ehr_nb.fedscore.card import ScoreCard as ScoreCard
-    from ehr_nb.fedscore.estimator import FedScore as FedScore
-    from ehr_nb.fedscore.evaluation import plot_parsimony as plot_parsimony
-    from ehr_nb.fedscore.study import Study as Study
-    from ehr_nb.fedscore.study import plot_grid as plot_grid
-else:
-    __getattr__, __dir__ = lazily("ehr_nb.fedscore", _HOMES)
+lazy from .card import ScoreCard as ScoreCard
+lazy from .estimator import FedScore as FedScore
+lazy from .evaluation import plot_parsimony as plot_parsimony
+lazy from .study import Study as Study
+lazy from .study import plot_grid as plot_grid
 
 _all_ = ["FedScore", "ScoreCard", "Study", "plot_grid", "plot_parsimony"]

@@ -127,7 +127,7 @@ class ScoreCard:
         return write_text(path, json.dumps(saved, indent=1))
 
     @classmethod
-    def load(cls, file: str | Path) -> "ScoreCard":
+    def load(cls, file: str | Path) -> ScoreCard:
         """Read a card's `.json` file."""
         try:
             saved = json.loads(Path(file).expanduser().read_bytes())
@@ -140,7 +140,7 @@ class ScoreCard:
                 saved["outcome"],
             )
             card.frame()
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             raise InputError(f"{file} is missing, damaged or not a score card.") from None
         if version > FORMAT:
             raise InputError(f"{file} has format {version}. Upgrade ehr_nb to read it.")

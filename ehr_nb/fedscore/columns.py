@@ -18,17 +18,17 @@ import pandas as pd
 from ..data.tables import fold as fold
 
 # %% ../../nbs/fedscore/01_columns.ipynb #5d80bfb9
-FAULTS = {
-    "no_column": "has no column {column!r}.",
-    "two_columns": "has two columns called {column!r}, letter case aside.",
-    "unusable": "has dates, lists or infinite numbers in {column!r}. Leave it out, or convert it.",
-    "stray_text": "has both numbers and text in {column!r}. Empty the cells that are no number.",
-    "no_outcome": "has empty cells in the outcome {column!r}. Remove those rows.",
-    "bad_outcome": "has something other than yes/no, 1/0 or dead/alive in the outcome {column!r}.",
-    "too_small": "declines: it has fewer rows than its minimum cell size.",
-    "alone": "declines: it sends sums only when another site's are added to them.",
-    "failed": "failed for a reason of its own, which is in its log.",
-}
+FAULTS = frozendict(
+    no_column="has no column {column!r}.",
+    two_columns="has two columns called {column!r}, letter case aside.",
+    unusable="has dates, lists or infinite numbers in {column!r}. Leave it out, or convert it.",
+    stray_text="has both numbers and text in {column!r}. Empty the cells that are no number.",
+    no_outcome="has empty cells in the outcome {column!r}. Remove those rows.",
+    bad_outcome="has something other than yes/no, 1/0 or dead/alive in the outcome {column!r}.",
+    too_small="declines: it has fewer rows than its minimum cell size.",
+    alone="declines: it sends sums only when another site's are added to them.",
+    failed="failed for a reason of its own, which is in its log.",
+)
 
 
 class Fault(Exception):
@@ -42,7 +42,9 @@ class Fault(Exception):
         return FAULTS[self.code].format(column=self.column)
 
 # %% ../../nbs/fedscore/01_columns.ipynb #aa895a30
-_YES_NO = dict.fromkeys(["y", "yes", "true"], "yes") | dict.fromkeys(["n", "no", "false"], "no")
+_YES_NO = frozendict.fromkeys(["y", "yes", "true"], "yes") | dict.fromkeys(
+    ["n", "no", "false"], "no"
+)
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "."}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,000 could be either
@@ -82,7 +84,7 @@ class Column:
         return np.bincount(self.index + 1, minlength=len(self.cells) + 1)[1:]
 
     @classmethod
-    def read(cls, name: str, series: "pd.Series[Any]") -> "Column":
+    def read(cls, name: str, series: pd.Series[Any]) -> Column:
         """A column of dtype `category` stays categorical, even if it holds numbers."""
         try:
             index, found = pd.factorize(series)
@@ -121,7 +123,7 @@ def _numbers(name: str, keys: list[str]) -> np.ndarray | None:
     return None
 
 # %% ../../nbs/fedscore/01_columns.ipynb #e2c9afe1
-def find(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
+def find(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     """The column called `name`, letter case aside."""
     places = [i for i, own in enumerate(table.columns) if fold(own) == fold(name)]
     if len(places) != 1:
@@ -129,7 +131,7 @@ def find(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
     return table.iloc[:, places[0]]
 
 
-def outcome(name: str, series: "pd.Series[Any]") -> np.ndarray:
+def outcome(name: str, series: pd.Series[Any]) -> np.ndarray:
     """Whether each row has the event."""
     column = Column.read(name, series)
     keys = [key(spelled(cell)) for cell in column.cells]

@@ -59,7 +59,7 @@ def deal(
     return found
 
 
-def read_events(name: str, y: "pd.Series[Any]", sites: np.ndarray) -> np.ndarray:
+def read_events(name: str, y: pd.Series[Any], sites: np.ndarray) -> np.ndarray:
     """A yes/no outcome, or an `InputError` that names the first site where it is not one."""
     try:
         return outcome(name, y)

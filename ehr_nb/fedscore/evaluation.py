@@ -32,7 +32,7 @@ class Evaluation:
     said: dict[str, Message]  # empty for a site that withholds
 
     @classmethod
-    def of(cls, card: ScoreCard, federation: Federation, min_cell: int) -> "Evaluation":
+    def of(cls, card: ScoreCard, federation: Federation, min_cell: int) -> Evaluation:
         request = {"variables": card.variables, "points": np.array(card.points)}
         said = federation.ask("evaluate", **request) if len(federation.names) > 1 else {}
         others, events = federation.total("totals", **request)

@@ -20,6 +20,7 @@ from ..data.pages import Prose
 from ..data.sources import check_source, cohort_from
 from .columns import find, fold
 from .examples import trial
+lazy from .estimator import site_names
 
 # %% ../../nbs/fedscore/31_inputs.ipynb #907c4bcf
 _ITEMS, MERGED = 40, "smaller sites"
@@ -30,7 +31,7 @@ class Inputs:
     """What a `Study` takes."""
 
     X: pd.DataFrame
-    y: "pd.Series[Any]"
+    y: pd.Series[Any]
     sites: np.ndarray
     patients: np.ndarray | None
     kind: str
@@ -86,8 +87,6 @@ def score_inputs(
     **options: Any,
 ) -> Inputs:
     """`data` is a table's file, a folder as for `cohort_from`, or None for a simulated trial."""
-    from ehr_nb.fedscore.estimator import site_names
-
     check_inputs(data, outcome, site, exclude, min_site_rows, **options)
     patients = None
     if data is not None and Path(data).expanduser().is_dir():

@@ -14,7 +14,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -83,10 +83,7 @@ def make_certificate(hosts: Sequence[str], folder: Path) -> tuple[Path, Path]:
     return _write_pair(folder / "server.key", both, folder / "server.crt", certificate)
 
 # %% ../../nbs/fedscore/20_keys.ipynb #e8ac86b7
-_Key = TypeVar("_Key")
-
-
-def _read(file: Path, load: Callable[[bytes], Any], kind: type[_Key], wanted: str) -> _Key:
+def _read[T](file: Path, load: Callable[[bytes], Any], kind: type[T], wanted: str) -> T:
     try:
         with suppress(ValueError, TypeError, UnsupportedAlgorithm):
             if isinstance(found := load(file.expanduser().read_bytes()), kind):

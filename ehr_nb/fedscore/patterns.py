@@ -34,7 +34,7 @@ class Patterns:
     @classmethod
     def of(
         cls, variables: Sequence[Variable], codes: Sequence[np.ndarray], y: np.ndarray
-    ) -> "Patterns":
+    ) -> Patterns:
         pattern, room = np.zeros(len(y), np.int64), 1
         for variable, own in zip(variables, codes, strict=True):
             if room * len(variable) >= 2**62:

@@ -20,15 +20,15 @@ from .strategies import SETTINGS
 
 # %% ../../nbs/fedscore/15_plans.ipynb #fb954ec6
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
-_PRESETS: dict[str, dict[str, Any]] = {
-    "default": dict(quantiles=_FIFTHS, strategy="newton", published=False, most_categories=5),
-    "paper": dict(quantiles=_FIFTHS, strategy="fedavg", published=True, most_categories=5),
-    "autoscore": dict(
+_PRESETS: frozendict[str, dict[str, Any]] = frozendict(
+    default=dict(quantiles=_FIFTHS, strategy="newton", published=False, most_categories=5),
+    paper=dict(quantiles=_FIFTHS, strategy="fedavg", published=True, most_categories=5),
+    autoscore=dict(
         quantiles=(0.05, 0.2, 0.8, 0.95), strategy="newton", published=True, most_categories=None
     ),
-}
-_USUAL = dict(epochs=10, rounds=30, rate=0.5, momentum=0.5, fairness=0.2)
-_LIMITS = dict(max_score=10_000, epochs=1000, rounds=10_000)
+)
+_USUAL = frozendict(epochs=10, rounds=30, rate=0.5, momentum=0.5, fairness=0.2)
+_LIMITS = frozendict(max_score=10_000, epochs=1000, rounds=10_000)
 MOST_CUTS, MOST_COLUMNS = 50, 5000
 OPTIONS = (
     "preset",

@@ -189,7 +189,7 @@ class Server:
         )
         counts = self.federation.total("totals", variables=variables, points=points)
         share = np.tile(np.arange(counts.shape[1]), 2)[:, None] / self.plan.max_score
-        line = LogisticRegression(C=1000, solver="newton-cholesky", tol=1e-10)
+        line = LogisticRegression(alpha=1e-3, solver="newton-cholesky", tol=1e-10)
         line.fit(share, np.repeat([0, 1], counts.shape[1]), counts.ravel())
         intercept, slope = line.intercept_[0], line.coef_[0, 0] / self.plan.max_score
         if slope < 0:

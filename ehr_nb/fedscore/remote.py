@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy import matplotlib.pyplot as plt
 
 from ..data.errors import InputError, check_choice, check_number
 from ..data.folders import check_target, publishing
@@ -25,6 +26,10 @@ from .federation import Federation, SiteError
 from .messages import Message, pack
 from .plans import Plan
 from .site import PARTS, Site, split_rows
+lazy from .estimator import FedScore
+lazy from .evaluation import POOLED, Evaluation, parsimony, plot_parsimony
+lazy from .flower import host, join
+lazy from .protocol import Server
 
 # %% ../../nbs/fedscore/22_remote.ipynb #2d5d45d9
 def _check_start(insecure: bool, timeout: float, **files: Path | None) -> None:
@@ -108,8 +113,6 @@ def attend(
 ) -> None:
     """Answer the server until its run is done. `name` is used only if `insecure`."""
     _check_start(insecure, timeout, key=key, certificate=certificate)
-    from ehr_nb.fedscore.flower import join
-
     trusted, logged = None, Logged(site, log)
     prove: Callable[[bytes], bytes] = lambda _: name.encode()  # noqa: E731
     if key and certificate:
@@ -128,8 +131,6 @@ def attend(
 # %% ../../nbs/fedscore/22_remote.ipynb #2cca8726
 def read_plan(options: Mapping[str, Any]) -> Plan:
     """The plan of `FedScore`'s options, as a command line gives them."""
-    from ehr_nb.fedscore.estimator import FedScore
-
     values = dict(options)
     for name, value in options.items():
         check_choice("option", name, FedScore().get_params())
@@ -157,12 +158,6 @@ def serve(
     It writes the folder `out`, and returns the table of each site's test AUROC.
     """
     _check_start(insecure, timeout, key=key)
-    import matplotlib.pyplot as plt
-
-    from ehr_nb.fedscore.evaluation import POOLED, Evaluation, parsimony, plot_parsimony
-    from ehr_nb.fedscore.flower import host
-    from ehr_nb.fedscore.protocol import Server
-
     tls = keys.read_server_key(key) if key else None
     known = keys.read_public_keys(list(map(Path, sites))) if tls else {}
     names = list(known or sites)

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 # %% ../../nbs/fedscore/08_strategies.ipynb #e05a0aad
-SETTINGS = {  # that each strategy has
-    "newton": (),
-    "fedavg": ("epochs", "rounds"),
-    "fedavgm": ("epochs", "rounds", "rate", "momentum"),
-    "qfedavg": ("epochs", "rounds", "rate", "fairness"),
-}
+SETTINGS = frozendict(  # that each strategy has
+    newton=(),
+    fedavg=("epochs", "rounds"),
+    fedavgm=("epochs", "rounds", "rate", "momentum"),
+    qfedavg=("epochs", "rounds", "rate", "fairness"),
+)
 
 
 def site_term(
@@ -59,19 +59,19 @@ def rounds(
         yield (beta := beta - step * velocity)
 
 # %% ../../nbs/fedscore/08_strategies.ipynb #d2a84496
-GRID = {
-    "epochs": (1, 3, 5, 10, 20, 30, 50),
-    "rounds": (5, 10, 20, 30, 40, 50),
-    "rate": (0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1),
-    "momentum": (0, 0.1, 0.2, 0.5, 0.6, 0.8, 1),
-    "fairness": (0, 0.1, 0.2, 0.3, 0.5, 0.8, 1),
-}
-GRIDS: dict[str, Mapping[str, Sequence[float]]] = {
-    "paper": GRID,
-    "small": dict(
+GRID = frozendict(
+    epochs=(1, 3, 5, 10, 20, 30, 50),
+    rounds=(5, 10, 20, 30, 40, 50),
+    rate=(0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1),
+    momentum=(0, 0.1, 0.2, 0.5, 0.6, 0.8, 1),
+    fairness=(0, 0.1, 0.2, 0.3, 0.5, 0.8, 1),
+)
+GRIDS: frozendict[str, Mapping[str, Sequence[float]]] = frozendict(
+    paper=GRID,
+    small=dict(
         epochs=(1, 3, 10), rounds=(2, 5, 20), rate=(0.01, 1), momentum=(0, 0.5), fairness=(0, 1)
     ),
-}
+)
 
 
 def grid_settings(grid: Mapping[str, Sequence[float]] = GRID) -> pd.DataFrame:

@@ -45,7 +45,7 @@ class Study:
         self,
         model: FedScore,
         X: pd.DataFrame,
-        y: "pd.Series[Any]",
+        y: pd.Series[Any],
         sites: ArrayLike | None = None,
         patients: ArrayLike | None = None,
     ) -> None:

@@ -18,7 +18,7 @@ from .columns import Column, Fault, key, spelled
 
 # %% ../../nbs/fedscore/02_variables.ipynb #941da5de
 OTHER, UNKNOWN = "Other", "Unknown"
-_TWINS = {"0": "no", "no": "0", "1": "yes", "yes": "1"}
+_TWINS = frozendict({"0": "no", "no": "0", "1": "yes", "yes": "1"})
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Variable:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Variable":
+    def from_json(cls, saved: Mapping[str, Any]) -> Variable:
         cuts = None if saved["cuts"] is None else tuple(map(float, saved["cuts"]))
         return cls(**{**saved, "cuts": cuts, "levels": tuple(saved["levels"])})
 
@@ -72,7 +72,7 @@ class Variable:
         found = self.fits(column)
         return np.where(found < 0, np.int16(self.usual), found)
 
-    def merged(self, counts: np.ndarray, least: int, most: int) -> "Variable":
+    def merged(self, counts: np.ndarray, least: int, most: int) -> Variable:
         """Given each category's rows: none under `least`, and at most `most` besides `Unknown`."""
         known, unknown = (
             list(counts[: len(self) - self.unknown]),

@@ -20,7 +20,11 @@ def _is_size(size: object, most: int) -> bool:
 
 
 def _check_shape(name: str, shape: object, most: Shape) -> None:
-    if not (isinstance(shape, tuple) and len(shape) == 2 and all(map(_is_size, shape, most))):
+    if not (
+        isinstance(shape, tuple)
+        and len(shape) == 2
+        and all(map(_is_size, shape, most, strict=True))
+    ):
         raise InputError(
             f"{name}={shape!r} is impossible: give (length, width), both powers of two, "
             f"with a length of at most {most[0]} and a width of at most {most[1]}."
@@ -29,23 +33,23 @@ def _check_shape(name: str, shape: object, most: Shape) -> None:
 
 # Beside the CNN, an encoder is any module `NAME_encoder` here. Listing them imports none.
 _ENCODERS = [m.name for m in iter_modules(models.__path__) if m.name.endswith("_encoder")]
-CHOICES = {
-    "encoder": ("cnn", *sorted(name.removesuffix("_encoder") for name in _ENCODERS)),
-    "decoder": ("cnn", "transformer"),
-    "structure": ("hierarchical", "flat"),
-    "attention": ("exact", "performer"),
-    "pooling": ("narrow", "mean", "cls", "items"),
-    "decoding": ("placeholders", "autoregressive", "unpooled", "joined"),
-    "classifier": ("transformer", "mlp", "ensemble"),
-}
-LARGEST = {
-    "event_tokens": 2**12,
-    "max_events": 2**20,
-    "max_tokens": 2**26,
-    "width": 2**12,
-    "classifier_width": 2**12,
-    "performer_features": 2**14,
-}
+CHOICES = frozendict(
+    encoder=("cnn", *sorted(name.removesuffix("_encoder") for name in _ENCODERS)),
+    decoder=("cnn", "transformer"),
+    structure=("hierarchical", "flat"),
+    attention=("exact", "performer"),
+    pooling=("narrow", "mean", "cls", "items"),
+    decoding=("placeholders", "autoregressive", "unpooled", "joined"),
+    classifier=("transformer", "mlp", "ensemble"),
+)
+LARGEST = frozendict(
+    event_tokens=2**12,
+    max_events=2**20,
+    max_tokens=2**26,
+    width=2**12,
+    classifier_width=2**12,
+    performer_features=2**14,
+)
 
 
 @dataclass(frozen=True)

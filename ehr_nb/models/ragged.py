@@ -38,7 +38,7 @@ class Rows:
         """Each position's place within its sequence."""
         return torch.arange(len(self.row)) - self.starts[self.row]
 
-    def shrunk(self, factor: int) -> "Rows":
+    def shrunk(self, factor: int) -> Rows:
         """The rows left when every `factor` positions become one."""
         return Rows((self.lengths + factor - 1) // factor)
 
@@ -62,7 +62,7 @@ class Ragged(NamedTuple):
     rows: Rows
 
     @staticmethod
-    def from_padded(padded: Tensor, rows: Rows) -> "Ragged":
+    def from_padded(padded: Tensor, rows: Rows) -> Ragged:
         """The first `rows.lengths` positions of each row of `padded`."""
         return Ragged(take(padded.flatten(0, 1), rows.row * padded.shape[1] + rows.position), rows)
 
@@ -81,7 +81,7 @@ class Ragged(NamedTuple):
         zero = self.values.new_zeros(1, *self.values.shape[1:])
         return take(torch.cat([self.values, zero]), index)
 
-    def select(self, index: Tensor) -> "Ragged":
+    def select(self, index: Tensor) -> Ragged:
         """The sequences at `index`, which may repeat."""
         rows = Rows(self.rows.lengths[index])
         return Ragged(take(self.values, self.rows.starts[index][rows.row] + rows.position), rows)
@@ -95,7 +95,7 @@ class Ragged(NamedTuple):
         longest = int(self.rows.lengths.max().clamp(min=1)) if len(self.rows) else 1
         return Ragged.from_padded(self.padded(longest).cumsum(1), self.rows).values
 
-    def block_sums(self, size: int) -> "Ragged":
+    def block_sums(self, size: int) -> Ragged:
         """The sum of every `size` neighbouring positions."""
         rows = self.rows.shrunk(size)
         block = rows.starts[self.rows.row] + self.rows.position // size

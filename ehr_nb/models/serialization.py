@@ -43,7 +43,7 @@ def gap_minutes(events: pa.Table) -> Floats:
     """The time from each event to its stay's next one; NaN for the last."""
     # Rounding makes gaps that are equal in seconds equal in minutes too.
     gaps = np.diff(events["minute"].to_numpy(), append=np.nan).round(6)
-    return np.where(np.diff(events["stay"].to_numpy(), append=-1) == 0, gaps, np.nan)
+    return np.asarray(np.where(np.diff(events["stay"].to_numpy(), append=-1) == 0, gaps, np.nan))
 
 
 def gap_tokens(gaps: Floats, edges: Sequence[float]) -> Ints:
@@ -91,7 +91,7 @@ class Serializer:
     ranks: Ranks | None = None  # if it has any, stays are read by item
 
     @classmethod
-    def fit(cls, cohorts: Sequence[Cohort], vocabulary_size: int) -> "Serializer":
+    def fit(cls, cohorts: Sequence[Cohort], vocabulary_size: int) -> Serializer:
         """Fit the vocabulary and the gap bins on the cohorts' training splits."""
         gaps = []
 
@@ -106,7 +106,7 @@ class Serializer:
         edges = np.quantile(positive if len(positive) else [0], np.arange(1, GAP_BINS) / GAP_BINS)
         return cls(vocabulary, tuple(edges.tolist()))
 
-    def with_ranks(self, cohorts: Sequence[Cohort]) -> "Serializer":
+    def with_ranks(self, cohorts: Sequence[Cohort]) -> Serializer:
         """This serializer, with ranks from the training splits for the items that had none."""
         known = self.ranks.knots if self.ranks else {}
         return replace(self, ranks=Ranks(Ranks.fit(training_events(cohorts)).knots | known))

@@ -51,7 +51,7 @@ class CrossAttention(nn.Module):
         memories = self.memory(take(z, torch.cat(groups.members))).split(
             [len(m) for m in groups.members]
         )
-        mixed = list(map(self.attend, groups.split(self.q(x)), memories))
+        mixed = list(map(self.attend, groups.split(self.q(x)), memories, strict=True))
         return x + cast(Tensor, self.out(groups.join(mixed)))
 
 
@@ -60,7 +60,7 @@ class _Widening(nn.Module):
         super().__init__()
         widths = transformer_widths(source[1], target[1])[::-1]
         self.length, self.widths = source[0], widths[:-1]
-        self.resize = nn.ModuleList(map(resize, widths, widths[1:]))
+        self.resize = nn.ModuleList(map(resize, widths[:-1], widths[1:], strict=True))
 
 
 class PlaceholderDecoder(_Widening):

@@ -46,7 +46,7 @@ class TransformerEncoder(nn.Module):
         if pooling == "narrow":
             widths = transformer_widths(source[1], target[1])
         self.layers = nn.ModuleList(attention_layer(width, features) for width in widths[:-1])
-        self.resize = nn.ModuleList(map(resize, widths, widths[1:]))
+        self.resize = nn.ModuleList(map(resize, widths[:-1], widths[1:], strict=True))
         self.block = source[0] // target[0]
         self.cls = nn.Parameter(torch.randn(target[0], source[1])) if pooling == "cls" else None
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['START', 'END', 'LAST_EVENT', 'NO_GAP', 'FIRST_GAP_BIN', 'GAP_BINS', 'FIRST_SUBWORD', 'PLACES', 'TOKEN_MASK',
-           'KIND_SHIFT', 'PLACE_SHIFT', 'MIN_PATIENTS', 'Usage', 'Kind', 'pack', 'digit_places', 'Vocabulary', 'Limits']
+           'KIND_SHIFT', 'PLACE_SHIFT', 'MIN_PATIENTS', 'Kind', 'pack', 'digit_places', 'Vocabulary', 'Limits']
 
 # %% ../../nbs/models/00_vocabulary.ipynb #a6cb2505
 import math
@@ -57,7 +57,7 @@ def digit_places(text: str) -> list[int]:
 MIN_PATIENTS = 5
 _WORDS = r" ?[0-9]| ?[\p{L}_]+| ?[^\s\p{L}_0-9]+|\s+"
 
-Usage = tuple[str, int, Iterable[object]]  # a text, how often it occurs, patients who have it
+type Usage = tuple[str, int, Iterable[object]]  # a text, how often it occurs, patients who have it
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Vocabulary:
     tokenizer: Tokenizer
 
     @classmethod
-    def fit(cls, usage: Iterable[Usage], size: int) -> "Vocabulary":
+    def fit(cls, usage: Iterable[Usage], size: int) -> Vocabulary:
         """Learn at most `size` tokens from the words that enough patients share."""
         split = pre_tokenizers.Split(Regex(_WORDS), "isolated")
         counts: Counter[str] = Counter()

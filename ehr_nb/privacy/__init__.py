@@ -8,44 +8,21 @@ __all__ = ['Audit', 'audit_privacy', 'calc_membership_inference', 'calc_nnaar', 
            'train_lstm_model', 'train_sklearn_model']
 
 # %% ../../nbs/privacy/14_api.ipynb #10bd401f
-from typing import TYPE_CHECKING
-
-from ..lazy import lazily
-
-_HOMES = {
-    "calc_membership_inference": "attacks",
-    "calc_nnaar": "attacks",
-    "train_lstm_model": "classifiers",
-    "train_sklearn_model": "classifiers",
-    "compute_discriminator_privacy": "evaluation",
-    "compute_mle": "evaluation",
-    "compute_prevalence_metrics": "evaluation",
-    "evaluate_synthetic_ehr": "evaluation",
-    "hamming_attack": "hamming",
-    "plot_hamming": "hamming",
-    "Audit": "report",
-    "read_ehr": "files",
-    "audit_privacy": "verdict",
-}
-
-if TYPE_CHECKING:
-    from ehr_nb.privacy.attacks import calc_membership_inference as calc_membership_inference
-    from ehr_nb.privacy.attacks import calc_nnaar as calc_nnaar
-    from ehr_nb.privacy.classifiers import train_lstm_model as train_lstm_model
-    from ehr_nb.privacy.classifiers import train_sklearn_model as train_sklearn_model
-    from ehr_nb.privacy.evaluation import (
-        compute_discriminator_privacy as compute_discriminator_privacy,
-    )
-    from ehr_nb.privacy.evaluation import compute_mle as compute_mle
-    from ehr_nb.privacy.evaluation import compute_prevalence_metrics as compute_prevalence_metrics
-    from ehr_nb.privacy.evaluation import evaluate_synthetic_ehr as evaluate_synthetic_ehr
-    from ehr_nb.privacy.files import read_ehr as read_ehr
-    from ehr_nb.privacy.hamming import hamming_attack as hamming_attack
-    from ehr_nb.privacy.hamming import plot_hamming as plot_hamming
-    from ehr_nb.privacy.report import Audit as Audit
-    from ehr_nb.privacy.verdict import audit_privacy as audit_privacy
-else:
-    __getattr__, __dir__ = lazily("ehr_nb.privacy", _HOMES)
+lazy from .attacks import calc_membership_inference as calc_membership_inference
+lazy from .attacks import calc_nnaar as calc_nnaar
+lazy from .classifiers import train_lstm_model as train_lstm_model
+lazy from .classifiers import train_sklearn_model as train_sklearn_model
+lazy from ehr_nb.privacy.evaluation import (
+    compute_discriminator_privacy as compute_discriminator_privacy,
+)
+lazy from .evaluation import compute_mle as compute_mle
+lazy from .evaluation import compute_prevalence_metrics as compute_prevalence_metrics
+lazy from .evaluation import evaluate_synthetic_ehr as evaluate_synthetic_ehr
+lazy from .files import read_ehr as read_ehr
+lazy from .hamming import hamming_attack as hamming_attack
+lazy from .hamming import plot_hamming as plot_hamming
+lazy from .report import Audit as Audit
+lazy from .verdict import audit_privacy as audit_privacy
 
 _all_ = [
     "Audit",

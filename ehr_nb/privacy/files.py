@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..data.errors import InputError
 from ..data.tables import fold
+lazy from ..data.frames import read_frame
 
 # %% ../../nbs/privacy/02_files.ipynb #aa28b595
 def read_ehr(
@@ -21,8 +22,6 @@ def read_ehr(
     code_col: str = "visit_codes",
 ) -> pd.DataFrame:
     """A CSV or Parquet file as a frame for the audit and the metrics, with these column names."""
-    from ehr_nb.data.frames import read_frame  # frames in memory need no DuckDB
-
     named = {fold(name): name for name in (subject_col, visit_col, code_col)}
     frame = read_frame(file, named).rename(columns=lambda name: named.get(fold(name), name))
     frame[code_col] = frame[code_col].str.strip()

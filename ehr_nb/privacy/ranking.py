@@ -46,7 +46,7 @@ class Ranking:
         syn: Records,
         kin: np.ndarray | None = None,
         quiet: bool = False,
-    ) -> "Ranking":
+    ) -> Ranking:
         """Records of one `kin`, which must ascend too, are not each other's neighbours."""
         kin = owner if kin is None else kin
         views, found = [(pool.pairs, syn.pairs), (pool.codes, syn.codes)], []
@@ -73,7 +73,7 @@ class Ranking:
     @cached_property
     def scores(self) -> np.ndarray:
         """Of each patient."""
-        return np.maximum.reduceat(self._scores.max(0), self.firsts)
+        return np.asarray(np.maximum.reduceat(self._scores.max(0), self.firsts))
 
     @cached_property
     def if_copied(self) -> np.ndarray:

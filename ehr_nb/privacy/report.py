@@ -25,11 +25,11 @@ from ..data.figures import panels
 from ..data.pages import write_page
 
 # %% ../../nbs/privacy/11_report.ipynb #9e80469c
-_HEADLINES = {
-    "leak_found": "A leak was found. Do not share this data.",
-    "none_found": "No leak was found, within the limits below.",
-    "too_little_data": "No verdict: this audit cannot clear the data.",
-}
+_HEADLINES = frozendict(
+    leak_found="A leak was found. Do not share this data.",
+    none_found="No leak was found, within the limits below.",
+    too_little_data="No verdict: this audit cannot clear the data.",
+)
 _NOT_COVERED = (
     "Copies of a few patients, if they are much altered or commonplace. A generator that "
     "redraws numbers makes altered copies rather than verbatim ones.",

@@ -32,7 +32,7 @@ class Null:
             counts.append(
                 found + rng.hypergeometric(members - found, others - seen + found, k - seen)
             )
-            seen = k
+            seen = int(k)
         self._shuffled = np.sort(self._statistic(counts[1:]) + np.zeros(SHUFFLES))
 
     def _statistic(self, counts: list[np.ndarray]) -> np.ndarray:

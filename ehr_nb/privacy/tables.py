@@ -29,7 +29,7 @@ def _kind(name: str, frame: pd.DataFrame, column: str) -> str:
         )
     try:
         codes, values = pd.factorize(frame[column])
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise InputError(
             f"Column {column!r} of {name} holds lists. Give each code a row."
         ) from None
@@ -82,11 +82,11 @@ class Records:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, rows: Any) -> "Records":
+    def __getitem__(self, rows: Any) -> Records:
         return Records(self.ids[rows], self.pairs[rows], self.codes[rows], self.visits[rows])
 
     @staticmethod
-    def stack(parts: Sequence["Records"]) -> "Records":
+    def stack(parts: Sequence[Records]) -> Records:
         return Records(
             pd.Index(np.concatenate([np.asarray(part.ids, object) for part in parts])),
             sparse.vstack([part.pairs for part in parts], "csr"),

@@ -20,19 +20,21 @@ from ..data.figures import literal, panels
 from .scores import COSTS, main_grid
 
 # %% ../../nbs/sweeps/13_figures.ipynb #39968ea4
-_COLOURS = {
-    f"{structure} {backbones}": sns.color_palette("tab20")[2 * hue + pale]
-    for pale, structure in enumerate(["hierarchical", "flat"])
-    for backbones, hue in [
-        ("CNN", 0),
-        ("CNN, CNN", 0),
-        ("Transformer, CNN", 2),
-        ("Transformer", 1),
-        ("Transformer, Transformer", 1),
-        ("CNN, Transformer", 4),
-    ]
-}
-_SIZES = {"l": "latent size l", "t": "latent length t"}
+_COLOURS = frozendict(
+    {
+        f"{structure} {backbones}": sns.color_palette("tab20")[2 * hue + pale]
+        for pale, structure in enumerate(["hierarchical", "flat"])
+        for backbones, hue in [
+            ("CNN", 0),
+            ("CNN, CNN", 0),
+            ("Transformer, CNN", 2),
+            ("Transformer", 1),
+            ("Transformer, Transformer", 1),
+            ("CNN, Transformer", 4),
+        ]
+    }
+)
+_SIZES = frozendict(l="latent size l", t="latent length t")
 
 
 def _by_model(found: pd.DataFrame) -> dict[str, Any]:

@@ -16,15 +16,17 @@ from scipy import stats
 
 from .scores import COSTS, main_grid
 
-FINDINGS = {
-    1: "In reconstruction, (CNN, CNN) beats (Transformer, CNN), "
-    "which beats (Transformer, Transformer).",
-    2: "Hierarchical beats flat, for both backbones and both tasks.",
-    3: "At equal latent size, the CNN gains from a longer latent; the Transformer does not.",
-    4: "In prediction the hierarchical CNN equals the Transformer; the flat CNN is worse.",
-    5: "The CNN does this with fewer parameters, FLOPs and seconds.",
-    6: "In generation (CNN, CNN) leads, and by more as the latent shrinks.",
-}
+FINDINGS = frozendict(
+    {
+        1: "In reconstruction, (CNN, CNN) beats (Transformer, CNN), "
+        "which beats (Transformer, Transformer).",
+        2: "Hierarchical beats flat, for both backbones and both tasks.",
+        3: "At equal latent size, the CNN gains from a longer latent; the Transformer does not.",
+        4: "In prediction the hierarchical CNN equals the Transformer; the flat CNN is worse.",
+        5: "The CNN does this with fewer parameters, FLOPs and seconds.",
+        6: "In generation (CNN, CNN) leads, and by more as the latent shrinks.",
+    }
+)
 
 # %% ../../nbs/sweeps/12_findings.ipynb #4443e7f2
 MARGIN = 0.02
@@ -34,7 +36,9 @@ CONFIRMED, CONTRADICTED, CLOSE, UNTESTED = (
     "too close to call",
     "not tested",
 )
-_RANGES = {"above 0": (0, np.inf), "near 0": (-MARGIN, MARGIN), "not above 0": (-np.inf, MARGIN)}
+_RANGES = frozendict(
+    {"above 0": (0, np.inf), "near 0": (-MARGIN, MARGIN), "not above 0": (-np.inf, MARGIN)}
+)
 _KEYS = (
     "other",
     "experiment",
@@ -48,7 +52,7 @@ _KEYS = (
 )
 
 
-def judge(differences: "pd.Series[float]", expected: str) -> dict[str, Any]:
+def judge(differences: pd.Series[float], expected: str) -> dict[str, Any]:
     """The mean of paired `differences`, its interval, and the verdict on what was `expected`."""
     n, (least, most) = len(differences), _RANGES[expected]
     if not n:
@@ -74,20 +78,20 @@ def judge(differences: "pd.Series[float]", expected: str) -> dict[str, Any]:
 class _Values:
     """Numbers indexed by all that can differ between runs."""
 
-    values: "pd.Series[float]"
+    values: pd.Series[float]
 
-    def only(self, **wanted: object) -> "_Values":
+    def only(self, **wanted: object) -> _Values:
         """Those with the `wanted` values, which then leave the index."""
         keep = np.ones(len(self.values), bool)
         for name, value in wanted.items():
             keep &= self.values.index.get_level_values(name) == value
         return _Values(self.values[keep].droplevel(list(wanted)))
 
-    def __sub__(self, other: "_Values") -> "_Values":
+    def __sub__(self, other: _Values) -> _Values:
         paired = self.values.reindex(other.values.index) if len(self.values) else np.nan
         return _Values((paired - other.values).dropna())
 
-    def slope(self, along: str, *ignoring: str) -> "_Values":
+    def slope(self, along: str, *ignoring: str) -> _Values:
         """The value at the largest `along` less that at the smallest, where there are two."""
         rest = [str(name) for name in self.values.index.names if name not in (along, *ignoring)]
         groups = (
@@ -184,7 +188,7 @@ def claims(found: pd.DataFrame) -> pd.DataFrame:
 def findings(judged: pd.DataFrame) -> pd.DataFrame:
     """A finding is confirmed if all its `claims` are, and contradicted if any is."""
 
-    def verdict(own: "pd.Series[str]") -> str:
+    def verdict(own: pd.Series[str]) -> str:
         if set(own) == {CONFIRMED, UNTESTED}:
             return f"{CONFIRMED} as far as tested"
         return next(v for v in (CONTRADICTED, CLOSE, CONFIRMED, UNTESTED) if v in set(own))

@@ -25,8 +25,8 @@ from .results import plain
 
 # %% ../../nbs/sweeps/05_grids.ipynb #fdcf8125
 MOST_RUNS = 100_000
-_KEYS = {"experiment": str, "fixed": dict, "grid": dict, "combinations": list}
-_FORMS = {str: "a name", dict: "lines of key: value", list: "a list"}
+_KEYS = frozendict(experiment=str, fixed=dict, grid=dict, combinations=list)
+_FORMS = frozendict({str: "a name", dict: "lines of key: value", list: "a list"})
 
 
 @dataclass(frozen=True)

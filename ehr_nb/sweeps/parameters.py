@@ -17,7 +17,7 @@ from ..data.errors import InputError
 from ..data.yaml_files import TextLoader
 
 # %% ../../nbs/sweeps/01_parameters.ipynb #3da81eca
-_WORDS = {"true": True, "false": False, "null": None, "none": None, "~": None, "": None}
+_WORDS = frozendict({"true": True, "false": False, "null": None, "none": None, "~": None, "": None})
 
 
 def _scalar(text: str) -> object:

@@ -18,26 +18,26 @@ from ..data.pages import Prose
 from .table import variant
 
 # %% ../../nbs/sweeps/11_scores.ipynb #f472335b
-METRICS = {
-    "reconstruct": {
+METRICS = frozendict(
+    reconstruct={
         "token_accuracy": "token accuracy",
         "digit_accuracy": "digit accuracy",
         "event_accuracy": "whole-event accuracy",
     },
-    "predict": {"auroc": "AUROC", "auprc": "AUPRC"},
-    "generate": {
+    predict={"auroc": "AUROC", "auprc": "AUPRC"},
+    generate={
         "model/rce": "RCE",
         "model/rue": "RUE",
         "model/rcs": "RCS",
         "item_coverage": "items covered",
     },
-    "fedscore": {"auroc": "AUROC"},
-    "audit": {"p_value": "p-value of a leak"},
-}
+    fedscore={"auroc": "AUROC"},
+    audit={"p_value": "p-value of a leak"},
+)
 AXES = ("seed", "task", "latent", "structure", "encoder", "decoder")
 ABLATED = ("pooling", "decoding", "classifier")
-COSTS = {"parameters": "parameters", "flops": "FLOPs a stay", "seconds": "seconds of training"}
-BACKBONES = {"cnn": "CNN", "transformer": "Transformer"}
+COSTS = frozendict(parameters="parameters", flops="FLOPs a stay", seconds="seconds of training")
+BACKBONES = frozendict(cnn="CNN", transformer="Transformer")
 _DATA = ("data", "layout")
 _OF_MODELS = ("event_shape", "shortcuts", "attention", "performer_features")  # only some have these
 _BUDGET = ("preset", "epochs", "max_minutes", "batch_size", "width", "max_events", "max_tokens")
@@ -121,7 +121,7 @@ def main_grid(found: pd.DataFrame) -> pd.DataFrame:
 def summary_table(found: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """For each block of a grid, a title and each variant's mean and range over its seeds."""
 
-    def spread(values: "pd.Series[float]") -> str:
+    def spread(values: pd.Series[float]) -> str:
         return f"{values.mean():.3f}" + f" ({values.min():.3f} to {values.max():.3f})" * (
             len(values) > 1
         )

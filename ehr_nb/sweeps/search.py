@@ -37,6 +37,9 @@ from ehr_nb.sweeps.table import (
     write_plans,
 )
 from .workers import Job
+lazy from ..data.prepare import prepare
+lazy from .pools import dask_pool, local_pool
+lazy from .runner import run_experiment
 
 # %% ../../nbs/sweeps/10_search.ipynb #591e5d00
 _LOCK = ".sweep.lock"
@@ -90,8 +93,6 @@ class Planner:
         if not is_cohort(folder):
             if self.dry:
                 return None
-            from ehr_nb.data.prepare import prepare
-
             _say(f"Prepared {prepare(str(data), folder, **options)!r}")
         unset = {name: None for name in PREPARATION if name in setting.experiment.names}
         return setting.parameters | unset | {"data": str(folder)}
@@ -147,8 +148,6 @@ _SECONDS_BETWEEN_TABLES = 30
 def _run(
     jobs: Sequence[Job], out: Path, workers: int | None, threads: int | None, cluster: Any
 ) -> None:
-    from ehr_nb.sweeps.pools import dask_pool, local_pool
-
     pool = local_pool(workers, threads) if cluster is None else dask_pool(cluster, threads)
     with pool as (submit, shape):
         _say(f"{len(jobs):,} to run, with {shape}. Their progress is in {out / 'logs'}")
@@ -168,8 +167,6 @@ def _run(
 
 def report_sweep(out: str | Path) -> Path:
     """Execute the report notebook on the sweep in `out`, finished or not, and return its page."""
-    from ehr_nb.sweeps.runner import run_experiment
-
     folder = Path(out).expanduser()
     read_plans(folder)
     run_experiment("report", folder / "report", {"sweep": folder.absolute()})

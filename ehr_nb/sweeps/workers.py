@@ -25,6 +25,7 @@ from ..data.errors import ExperimentError, InputError
 from ..data.pages import write_text
 from .identity import stamp
 from .results import RESULT, is_finished
+lazy from .runner import run_experiment
 
 # %% ../../nbs/sweeps/07_workers.ipynb #52ed0c10
 def run_folder(sweep: Path, run: str) -> Path:
@@ -94,8 +95,6 @@ def work(job: Job) -> None:
 
     # jsonschema would spend a second on this grammar of web addresses, which no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from ehr_nb.sweeps.runner import run_experiment
-
     with FileLock(job.file("lock")):  # a worker of a killed sweep may still be ending
         try:
             if not job.is_done():
@@ -113,7 +112,7 @@ work(Job(**json.loads(sys.argv[1])))"""
 _THREADS = ("OMP", "MKL", "OPENBLAS", "RAYON")
 
 
-def _watch(job: Job, worker: "subprocess.Popen[bytes]", stop: threading.Event) -> str:
+def _watch(job: Job, worker: subprocess.Popen[bytes], stop: threading.Event) -> str:
     """Wait for `worker`. If it has to be stopped, say why."""
     used: dict[psutil.Process, float] = {}  # seconds of processor time
     seconds, idle = 0, 0

@@ -24,22 +24,22 @@ from ..training.run import Run
 from ..training.targets import Targets
 
 # %% ../../nbs/synthesis/23_fidelity.ipynb #fab1db06
-NAMES = {
-    "rce": "correct events (RCE)",
-    "rue": "correct distinct events (RUE)",
-    "rcs": "correct stays (RCS)",
-    "item_rce": "RCE, by item",
-    "item_rue": "RUE, by item",
-    "item_rcs": "RCS, by item",
-    "item_coverage": "items covered",
-    "item_distance": "item frequencies, distance",
-    "value_ks": "values, KS distance",
-    "length_ks": "events a stay, KS distance",
-    "gap_ks": "gaps, KS distance",
-    "correlation_gap": "correlations between items, mean gap",
-    "lag_gap": "correlations with the previous value, mean gap",
-    "told_apart": "told from training stays, AUROC",
-}
+NAMES = frozendict(
+    rce="correct events (RCE)",
+    rue="correct distinct events (RUE)",
+    rcs="correct stays (RCS)",
+    item_rce="RCE, by item",
+    item_rue="RUE, by item",
+    item_rcs="RCS, by item",
+    item_coverage="items covered",
+    item_distance="item frequencies, distance",
+    value_ks="values, KS distance",
+    length_ks="events a stay, KS distance",
+    gap_ks="gaps, KS distance",
+    correlation_gap="correlations between items, mean gap",
+    lag_gap="correlations with the previous value, mean gap",
+    told_apart="told from training stays, AUROC",
+)
 _MAPPED, _BOOSTED = 500, 20_000  # stays of each side
 _ITEMS = 500  # the commonest, for boosting
 

@@ -45,7 +45,7 @@ class Coded:
         """The stay of each event."""
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
-    def select(self, stays: Ints) -> "Coded":
+    def select(self, stays: Ints) -> Coded:
         lengths = self.lengths[stays]
         at = np.arange(lengths.sum()) + (self.starts[stays] - lengths.cumsum() + lengths).repeat(
             lengths

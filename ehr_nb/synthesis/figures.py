@@ -39,11 +39,11 @@ class Sample:
         self.events = events
 
     @classmethod
-    def of(cls, parts: Iterable[pa.Table]) -> "Sample":
+    def of(cls, parts: Iterable[pa.Table]) -> Sample:
         return cls(keyed_events(parts))
 
     @cached_property
-    def shares(self) -> "pd.Series[float]":
+    def shares(self) -> pd.Series[float]:
         counts = self.events.groupby("key", observed=True).size()
         return (counts / counts.sum()).set_axis(counts.index.astype(str))
 

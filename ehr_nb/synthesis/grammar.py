@@ -87,7 +87,7 @@ class Grammar:
     hours: float  # the window
 
     @classmethod
-    def fit(cls, cohorts: Sequence[Cohort]) -> "Grammar":
+    def fit(cls, cohorts: Sequence[Cohort]) -> Grammar:
         """From the cohorts' training splits."""
         columns, tally, evidence = _pooled_columns(cohorts), Tally(), Counter[tuple[str, str]]()
         times: list[defaultdict[str, Uses]] = [defaultdict(Uses), defaultdict(Uses)]
@@ -127,7 +127,7 @@ class Grammar:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Grammar":
+    def from_json(cls, saved: Mapping[str, Any]) -> Grammar:
         def slot(s: Mapping[str, Any]) -> Slot:
             counts = {int(code): count for code, count in s["counts"].items()}
             return Slot(s["strings"], [Bin(**b) for b in s["bins"]], s["range"], s["echo"], counts)

@@ -64,14 +64,14 @@ class LabelChain:
     clashes: list[list[int]]  # pairs of flags
 
     @classmethod
-    def fit(cls, targets: Targets, training: pd.DataFrame) -> "LabelChain":
+    def fit(cls, targets: Targets, training: pd.DataFrame) -> LabelChain:
         (sizes, listed), found = _questions(targets), answers(targets, training)
         flags, starts, weights = _one_hot(found, sizes), np.cumsum([1, *sizes]), []
         for answer, start, size in zip(found.T, starts, sizes, strict=False):
             weight, seen = np.zeros((start, size)), np.unique(answer)
             weight[0] = np.where(np.isin(np.arange(size), seen), 0, -1e3)
             if len(seen) > 1:
-                fit = LogisticRegression(C=3, max_iter=1000).fit(flags[:, :start], answer)
+                fit = LogisticRegression(alpha=1 / 3, max_iter=1000).fit(flags[:, :start], answer)
                 rest = seen[-len(fit.coef_) :]
                 weight[:, rest] += fit.coef_.T
                 weight[0, rest] += fit.intercept_
@@ -106,7 +106,8 @@ class LabelChain:
                     raise InputError(f"{name} cannot be {one!r}; its classes are: {known}.")
             row[name] = [value] if label.kind == "multilabel" and not several else value
         [wanted] = answers(self.targets, pd.DataFrame([row]))
-        return np.where(_questions(self.targets)[1] & (wanted == 1), 0, wanted)  # may have more
+        may_have_more = _questions(self.targets)[1] & (wanted == 1)
+        return np.asarray(np.where(may_have_more, 0, wanted))
 
     def draw(
         self, n: int, rng: np.random.Generator, given: Mapping[str, Any] | None = None

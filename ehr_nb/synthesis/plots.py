@@ -19,7 +19,7 @@ from ..models.vocabulary import MIN_PATIENTS
 from .figures import Sample
 
 # %% ../../nbs/synthesis/22_plots.ipynb #90ca3651
-COLOURS = {"real": "0.6", "synthetic": "tab:orange"}
+COLOURS = frozendict(real="0.6", synthetic="tab:orange")
 
 
 def _name(key: str) -> str:

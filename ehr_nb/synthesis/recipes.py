@@ -49,20 +49,20 @@ _SCHEDULE = tuple(f.name for f in fields(Schedule))
 _OF_FIELDS = ("codes", "prior_width", "prior_layers", "prior_dropout", "max_events", *_SCHEDULE)
 GENERATOR_SETTINGS = (*_OWN, *SETTINGS)
 
-_FIELDS = dict(codes="fields", prior_dropout=0.1, max_events=1024, batch_size=16, epochs=500)
+_FIELDS = frozendict(codes="fields", prior_dropout=0.1, max_events=1024, batch_size=16, epochs=500)
 _FIELDS |= dict(weight_decay=0.1, averaging=0.998, slowdown=0.7)
-_LEARNED = dict(latent=(256, 16), batch_size=32)
-_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "fields": {
+_LEARNED = frozendict(latent=(256, 16), batch_size=32)
+_PRESETS: frozendict[str, dict[str, dict[str, Any]]] = frozendict(
+    fields={
         "default": dict(_FIELDS, learning_rate=1e-3),
         "small": dict(_FIELDS, prior_width=96, prior_layers=2, learning_rate=2e-3),
     },
-    "learned": {
-        "paper": _LEARNED,
+    learned={
+        "paper": dict(_LEARNED),
         "default": dict(_LEARNED, codes_a_step=PIECES),
         "small": dict(_LEARNED, codes_a_step=PIECES, prior_width=96, prior_layers=2),
     },
-}
+)
 
 
 def plan(preset: str, settings: Mapping[str, Any]) -> tuple[Recipe, Architecture, Schedule]:

@@ -105,7 +105,7 @@ class Slot:
     counts: dict[int, int] = field(default_factory=dict)  # training cells by code
 
     @classmethod
-    def fit(cls, cells: Mapping[str, Uses], events: int, echo: bool = False) -> "Slot":
+    def fit(cls, cells: Mapping[str, Uses], events: int, echo: bool = False) -> Slot:
         """From the `cells` that `events` events have in this column."""
         parsed = [(number(cell), cell, uses) for cell, uses in cells.items()]
         found = sorted(((v, uses) for v, _, uses in parsed if v is not None), key=lambda p: p[0])

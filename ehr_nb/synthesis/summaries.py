@@ -23,7 +23,9 @@ def unconstrained_table(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, ["the model, unconstrained", "real test stays"]).T.round(3)
 
 
-_ALIKE = {0.6: "hard to tell from", 0.75: "much like, but can be told from", 1: "easy to tell from"}
+_ALIKE = frozendict(
+    {0.6: "hard to tell from", 0.75: "much like, but can be told from", 1: "easy to tell from"}
+)
 
 
 def describe_quality(report: Fidelity, synthetic: Cohort) -> Prose:

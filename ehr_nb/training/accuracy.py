@@ -27,7 +27,9 @@ def commonest_tokens(batches: Iterable[Batch], event_tokens: int, vocabulary: in
     return counts.view(event_tokens, vocabulary).argmax(1)
 
 
-_KINDS = {kind.name.lower(): kind for kind in Kind if kind not in (Kind.PADDING, Kind.START)}
+_KINDS = frozendict(
+    {kind.name.lower(): kind for kind in Kind if kind not in (Kind.PADDING, Kind.START)}
+)
 ACCURACIES = ("token", "event", "stay", "baseline", "digit", *_KINDS)
 
 

@@ -65,17 +65,17 @@ def _curves(ax: Axes, history: pd.DataFrame) -> None:
     ax.legend(frameon=False)
 
 
-_PARTS = {
-    "table": "table names",
-    "column": "column names",
-    "value": "values",
-    "digit": "digits",
-    "gap": "time gaps",
-    "end": "end markers",
-    "token": "all tokens",
-    "event": "whole events",
-    "baseline": "commonest-token guess",
-}
+_PARTS = frozendict(
+    table="table names",
+    column="column names",
+    value="values",
+    digit="digits",
+    gap="time gaps",
+    end="end markers",
+    token="all tokens",
+    event="whole events",
+    baseline="commonest-token guess",
+)
 
 
 def plot_accuracy(run: EncoderRun) -> None:

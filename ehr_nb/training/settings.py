@@ -47,10 +47,10 @@ class Schedule:
         check_choice("precision", self.precision, ["auto", "32-true", "bf16-mixed", "16-mixed"])
 
 # %% ../../nbs/training/04_settings.ipynb #0660b53d
-_STEADY = dict(shortcuts=True, warmup_steps=50, averaging=0.99, patience=5)
-_RECONSTRUCT = dict(_STEADY, learning_rate=2e-3, slowdown=0.5)
-_PREDICT = dict(_STEADY, learning_rate=1e-3, batch_size=64, weight_decay=0.05)
-_BY_ITEM = dict(
+_STEADY = frozendict(shortcuts=True, warmup_steps=50, averaging=0.99, patience=5)
+_RECONSTRUCT = frozendict(_STEADY, learning_rate=2e-3, slowdown=0.5)
+_PREDICT = frozendict(_STEADY, learning_rate=1e-3, batch_size=64, weight_decay=0.05)
+_BY_ITEM = frozendict(
     _PREDICT,
     pooling="items",
     classifier="ensemble",
@@ -61,25 +61,27 @@ _BY_ITEM = dict(
     averaging=0.995,
 )
 
-PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "reconstruct": {
-        "paper": {},
-        "default": _RECONSTRUCT,
-        "small": dict(_RECONSTRUCT, width=64, learning_rate=3e-3),
-    },
-    "predict": {
-        "paper": dict(batch_size=64),
-        "default": dict(
-            _BY_ITEM, width=128, event_shape=(32, 128), latent=(32, 16), learning_rate=1e-3
-        ),
-        "small": dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16)),
-    },
-    "predict in time order": {
-        "paper": dict(batch_size=64),
-        "default": _PREDICT,
-        "small": dict(_PREDICT, width=64, classifier_width=32),
-    },
-}
+PRESETS: frozendict[str, dict[str, Mapping[str, Any]]] = frozendict(
+    {
+        "reconstruct": {
+            "paper": {},
+            "default": _RECONSTRUCT,
+            "small": dict(_RECONSTRUCT, width=64, learning_rate=3e-3),
+        },
+        "predict": {
+            "paper": dict(batch_size=64),
+            "default": dict(
+                _BY_ITEM, width=128, event_shape=(32, 128), latent=(32, 16), learning_rate=1e-3
+            ),
+            "small": dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16)),
+        },
+        "predict in time order": {
+            "paper": dict(batch_size=64),
+            "default": _PREDICT,
+            "small": dict(_PREDICT, width=64, classifier_width=32),
+        },
+    }
+)
 
 
 SETTINGS = tuple(f.name for f in (*fields(Architecture), *fields(Schedule)))
@@ -128,7 +130,9 @@ def _follow(preset: dict[str, Any], chosen: Mapping[str, Any]) -> None:
             preset["width"] = max(preset["width"], int(chosen["latent"][1]))
     else:
         a = asdict(Architecture()) | preset | dict(chosen)
-        preset["event_shape"] = tuple(map(min, (a["event_tokens"], a["width"]), a["event_shape"]))
+        preset["event_shape"] = tuple(
+            map(min, (a["event_tokens"], a["width"]), a["event_shape"], strict=False)
+        )
 
 
 def resolve(

@@ -34,12 +34,12 @@ def describe_cohort(cohort: Cohort) -> Prose:
     return Prose(text + caveat * (cohort.kind != "real"))
 
 
-_STOPS = {
-    "epochs": "reached the last epoch",
-    "max_minutes": "reached the time limit",
-    "patience": "no longer improved on the validation split",
-    "divergence": "diverged",
-}
+_STOPS = frozendict(
+    epochs="reached the last epoch",
+    max_minutes="reached the time limit",
+    patience="no longer improved on the validation split",
+    divergence="diverged",
+)
 
 
 def describe_run(run: Run) -> Prose:

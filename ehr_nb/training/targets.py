@@ -49,7 +49,7 @@ class Targets:
             )
         ]
 
-    def shareable(self, training: pd.DataFrame) -> "Targets":
+    def shareable(self, training: pd.DataFrame) -> Targets:
         """These targets, with classes that few `training` patients have merged as `RARE`."""
         labels = dict(self.labels)
         for name, label in self.labels.items():
