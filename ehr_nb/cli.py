@@ -81,7 +81,8 @@ def run(
 
     The usual keys are data, layout, observation_hours, preset (small, default or paper), epochs,
     max_minutes and seed. predict also takes task; generate takes n and export; audit takes
-    synthetic; fedscore takes outcome, site, exclude and n_variables. An unknown key lists them all.
+    synthetic; fedscore takes outcome, site, patients, exclude and n_variables. An unknown key
+    lists them all.
     """
     with _explaining_failures():
         parameters = parse_parameters([*(settings or []), *([f"out={out}"] if out else [])])
@@ -259,13 +260,16 @@ def server(
 
 @federate.command()
 def site(
-    file: Annotated[Path, typer.Argument(help="A CSV or Parquet file with one row a patient.")],
+    file: Annotated[Path, typer.Argument(help="This site's CSV or Parquet file.")],
     outcome: Annotated[str, typer.Option(help="The yes/no column.")],
     server: Annotated[str, typer.Option(help="The server's HOST:PORT.")] = _ADDRESS,
     key: Annotated[Path | None, typer.Option(help="This site's .key file.")] = None,
     certificate: Annotated[Path | None, typer.Option(help="The server.crt file.")] = None,
     leave_out: Annotated[
         list[str] | None, typer.Option(help="A column to hide, such as an id. Repeat it for more.")
+    ] = None,
+    patients: Annotated[
+        str | None, typer.Option(help="The column of patient ids, if a patient has several rows.")
     ] = None,
     min_cell: Annotated[int, typer.Option(help="This site's minimum cell size.")] = 5,
     seed: Annotated[int, typer.Option(help="For the 70/10/20 split of the rows.")] = 0,
@@ -282,7 +286,7 @@ def site(
     with _explaining_mistakes():
         if name and not insecure:
             raise InputError("--name is for --insecure; with keys, a site is named after its key.")
-        own = read_site(file, outcome, leave_out or [], min_cell, seed)
+        own = read_site(file, outcome, leave_out or [], min_cell, seed, patients)
         attend(
             own,
             log.expanduser(),

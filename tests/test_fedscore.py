@@ -23,7 +23,7 @@ from ehr_nb.fedscore.messages import unpack
 from ehr_nb.fedscore.plans import make_plan
 from ehr_nb.fedscore.points import shifted
 from ehr_nb.fedscore.protocol import Server
-from ehr_nb.fedscore.site import Site
+from ehr_nb.fedscore.site import Part, Site
 
 PRESETS = ["default", "paper", "autoscore"]
 VARIABLES = ["age", "consciousness", "fibrillation"]
@@ -83,7 +83,7 @@ def test_newton_equals_autoscore_however_rows_are_dealt(stroke, by):
         "chance": pd.Series(np.random.default_rng(0).integers(7, size=len(train))),
     }[by]
     plan = make_plan("autoscore", variables=expected["variables"], cuts=expected["cuts"])
-    dealt = deal(train, train["DEAD6M"].to_numpy(bool), sites.to_numpy(str), "train", 5)
+    dealt = deal(Part(train, train["DEAD6M"].to_numpy(bool)), sites.to_numpy(str), "train", 5)
     server = Server(in_process(dealt), plan)
     [found] = shifted(server.variables, server.coefficients(server.variables)[None])
     cells = [(v.name, category) for v in server.variables for category in v.categories]
@@ -259,7 +259,10 @@ def test_no_message_holds_a_planted_patients_values(table, preset):
 
 def test_a_sites_log_has_every_reply(table):
     sites = deal(
-        table[VARIABLES], table["died"].to_numpy(bool), table["hospital"].to_numpy(), "train", 5
+        Part(table[VARIABLES], table["died"].to_numpy(bool)),
+        table["hospital"].to_numpy(),
+        "train",
+        5,
     )
     with patch.object(sites["East"], "answer", wraps=sites["East"].answer) as answer:
         Server(in_process(sites), make_plan()).cards(2)
@@ -365,3 +368,41 @@ def test_mistakes_name_the_column_and_site(table):
         with pytest.raises(InputError, match=cause) as caught:
             fit(broken, **options)
         assert "Quill" not in str(caught.value)
+
+
+def visits(people, rows, seed=0):
+    """Simulated people at three sites, each with several rows."""
+    rng, table = np.random.default_rng(seed), trial(people, seed)
+    letters = list("abcdefghiklmnoprstu")
+    table["a"] = [
+        " ".join("".join(rng.choice(letters, 6)).title() for _ in "12") for _ in table.index
+    ]
+    table["b"] = [f"R-{n}" for n in rng.integers(10**4, 10**5, people)]
+    table["c"] = rng.integers(10**6, 10**7, people)
+    table = table.loc[table.index.repeat(rng.integers(rows, rows + 4, people))]
+    return table.assign(delay=rng.uniform(0, 48, len(table)).round(1))
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+@pytest.mark.parametrize(("people", "rows"), [(120, 5), (45, 40), (600, 6)])
+def test_nobody_is_named_however_many_rows_they_have(people, rows, with_ids):
+    table = visits(people, rows)
+    X, ids = table.drop(columns=["hospital", "died"]), table["a"] if with_ids else None
+    with pytest.warns(UserWarning, match="look like identifiers or names: .*'c'"):
+        model = FedScore().fit(X, table["died"], table["hospital"], patients=ids)
+    clear = [entry for log in model.logs_.values() for entry in log if "masked" not in entry]
+    sent = repr(clear) + model.score_card_.to_csv()
+    assert not [cell for name in "abc" for cell in set(table[name]) if str(cell) in sent]
+    assert "age" in model.variables_ and not set("abc") & set(model.variables_)
+
+
+def test_a_site_of_three_people_declines_and_withholds():
+    table = trial(600)
+    few = table[:3].loc[np.repeat(np.arange(3), 30)].assign(hospital="Tiny", died=[0, 1] * 45)
+    both = pd.concat([table, few])
+    X, columns = both.drop(columns=["hospital", "died"]), (both["died"], both["hospital"])
+    with pytest.raises(InputError, match="'Tiny' declines"):
+        FedScore().fit(X, *columns, patients=both.index)
+    model = FedScore(2).fit(X[:600], table["died"], table["hospital"])
+    assert model.evaluate(X, *columns).said["Tiny"]
+    assert not model.evaluate(X, *columns, patients=both.index).said["Tiny"]

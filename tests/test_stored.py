@@ -1,4 +1,4 @@
-"""A simulated cohort, runs, a card, a sweep and an export of each released format answer as they did."""
+"""What each released format stored, all of it simulated, opens and answers as it did."""
 
 import json
 import shutil
@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import ehr_nb
+from ehr_nb.data.examples import toy_cohort
 from ehr_nb.fedscore import ScoreCard
 from ehr_nb.fedscore.examples import trial
 from ehr_nb.sweeps.search import report_sweep
@@ -73,3 +75,41 @@ def test_a_newer_format_is_refused_by_name(name, manifest, open_it, tmp_path):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
     with pytest.raises(ehr_nb.InputError, match=f"{file.name} has format 99"):
         open_it(tmp_path / "stored" / name)
+
+
+def sort_stays(folder):
+    stays = pq.read_table(folder / "stays.parquet")
+    pq.write_table(stays.sort_by("mortality"), folder / "stays.parquet")
+
+
+def drop_a_stay(folder):
+    pq.write_table(pq.read_table(folder / "stays.parquet")[1:], folder / "stays.parquet")
+
+
+def drop_an_event(folder):
+    file = folder / "events.parquet"
+    events, notes = pq.read_table(file), pq.read_metadata(file).metadata
+    with pq.ParquetWriter(file, events.schema) as writer:
+        writer.write_table(events[1:])
+        writer.add_key_value_metadata({"fingerprint": notes[b"fingerprint"]})
+
+
+@pytest.mark.parametrize("edit", [sort_stays, drop_a_stay, drop_an_event])
+def test_an_edited_cohort_does_not_open(edit, tmp_path):
+    stored = [shutil.copytree(f / "cohort", tmp_path / f.name) for f in FORMATS]
+    for folder in [*stored, toy_cohort(tmp_path / "new").folder]:
+        edit(folder)
+        with pytest.raises(ehr_nb.InputError, match="was changed"):
+            ehr_nb.Cohort.open(folder)
+
+
+@pytest.mark.parametrize("name", ["predict", "fields"])
+def test_zeroed_weights_do_not_load(name, tmp_path):
+    old = shutil.copytree(FORMATS[0] / name, tmp_path / "old")
+    ehr_nb.load(old).save(tmp_path / "new")
+    for folder, spoilt in [(old, None), (tmp_path / "new", 64)]:
+        data = (folder / "weights.safetensors").read_bytes()
+        spoilt = spoilt or len(data) - 8 - int.from_bytes(data[:8], "little")
+        (folder / "weights.safetensors").write_bytes(data[:-spoilt] + bytes(spoilt))
+        with pytest.raises(ehr_nb.InputError, match=r"weights\.safetensors is missing or damaged"):
+            ehr_nb.load(folder)

@@ -25,7 +25,7 @@ import pyarrow.parquet as pq
 from .errors import InputError, check_number
 from .export import write_tables
 from .features import summarise
-from .folders import publishing, read_manifest
+from .folders import SEAL, damaged, publishing, read_manifest, write_manifest
 from .meds_export import write_meds
 
 # %% ../../nbs/data/04_cohort.ipynb #03e5754e
@@ -98,13 +98,32 @@ def _are_numbers(texts: pa.ChunkedArray) -> bool:
     )
 
 
+class _Fingerprint:
+    """A hash of a cohort's rows, however they are cut into tables or stored."""
+
+    def __init__(self) -> None:
+        self._hashes = {name: sha256() for name in ("stay", "minute", "value", "text")}
+
+    def add(self, events: pa.Table, texts: pa.ChunkedArray | None = None) -> None:
+        for name in ("stay", "minute", "value"):
+            self._hashes[name].update(events[name].fill_null(-(2**31)).to_numpy().tobytes())
+        texts = event_text(events) if texts is None else texts
+        lines = pc.binary_join_element_wise(events["item"], texts, "", "\0")
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks()), "")
+        self._hashes["text"].update(text[0].as_buffer())
+
+    def of(self, stays: pa.Table) -> str:
+        content = [stays.to_pydict(), *(part.hexdigest() for part in self._hashes.values())]
+        return sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
 @contextmanager
 def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             yield file
     except OSError, pa.ArrowInvalid:
-        raise InputError(f"{path} is missing or damaged. Copy or prepare it again.") from None
+        raise damaged(path) from None
 
 
 class Cohort:
@@ -131,9 +150,16 @@ class Cohort:
         try:
             cohort = cls(path, manifest)
         except AttributeError, KeyError, TypeError, ValueError:
-            raise InputError(f"{path / _MANIFEST} is damaged. Copy or prepare it again.") from None
+            raise damaged(path / _MANIFEST) from None
         with cohort._event_file():
             len(cohort)  # reads the stays now, so that they match the manifest
+        if SEAL not in manifest:  # 0.2.0 wrote no checksums, so its rows are hashed again
+            rows = _Fingerprint()
+            for _, events in cohort.chunks():
+                rows.add(events)
+            with _parquet(path / _STAYS) as file:
+                if rows.of(file.read()) != cohort.fingerprint:
+                    raise damaged(path)
         return cohort
 
     @contextmanager
@@ -297,8 +323,7 @@ def _stay_table(stays: pd.DataFrame, labels: Mapping[str, Label]) -> pa.Table:
 
 def _write_events(path: Path, stream: Iterable[pa.Table], stays: pa.Table) -> tuple[int, str]:
     """Write the events, and return their number and the fingerprint of the cohort."""
-    hashes = {name: sha256() for name in ("stay", "minute", "value", "text")}
-    count, last_stay, last_minute = 0, -1, 0.0
+    rows, count, last_stay, last_minute = _Fingerprint(), 0, -1, 0.0
     with pq.ParquetWriter(path, EVENT_SCHEMA, compression="zstd", write_page_checksum=True) as file:
         for part in filter(len, stream):
             events = pa.table(part).select(EVENT_SCHEMA.names).cast(EVENT_SCHEMA)
@@ -307,19 +332,11 @@ def _write_events(path: Path, stream: Iterable[pa.Table], stays: pa.Table) -> tu
             if stay[0] < 0 or not ((step == 1) | ((step == 0) & (wait >= 0))).all():
                 raise ValueError("Events must come by stay and then time, and skip no stay.")
             count, last_stay, last_minute = count + len(events), stay[-1], minute[-1]
-            for name in ("stay", "minute", "value"):
-                hashes[name].update(events[name].fill_null(-(2**31)).to_numpy().tobytes())
-            texts = part["text"] if "text" in part.column_names else event_text(events)
-            lines = pc.binary_join_element_wise(events["item"], texts, "", "\0")
-            text = pc.binary_join(
-                pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks()), ""
-            )
-            hashes["text"].update(text[0].as_buffer())
+            rows.add(events, part["text"] if "text" in part.column_names else None)
             file.write_table(events, _BATCH)
         if last_stay != len(stays) - 1:
             raise ValueError("Every stay needs an event, and every event a stay.")
-        content = [stays.to_pydict(), *(part.hexdigest() for part in hashes.values())]
-        fingerprint = sha256(json.dumps(content).encode()).hexdigest()
+        fingerprint = rows.of(stays)
         file.add_key_value_metadata({"fingerprint": fingerprint})
     return count, fingerprint
 
@@ -362,4 +379,4 @@ def write_cohort(
         "funnel": dict(funnel or {"all": len(stays)}),
         "dropped": list(dropped),
     }
-    (draft / _MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    write_manifest(draft, _MANIFEST, manifest)

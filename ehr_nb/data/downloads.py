@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import requests
-from tqdm import TqdmWarning, tqdm
+from tqdm import TqdmWarning
 
 from .errors import InputError, check_choice
 from .folders import writing
+from .progress import tqdm
 from .yaml_files import read_yaml
 
 with warnings.catch_warnings(action="ignore", category=TqdmWarning):  # about Jupyter's widgets

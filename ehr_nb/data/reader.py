@@ -16,9 +16,9 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 from joblib import cpu_count
-from tqdm import tqdm
 
 from .errors import is_disk_full
+from .progress import tqdm
 from .tables import Table, unreadable
 
 # %% ../../nbs/data/10_reader.ipynb #ca41c4ba

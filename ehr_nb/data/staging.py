@@ -16,11 +16,11 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from . import cells
 from .cohort import event_text
 from .errors import InputError
+from .progress import tqdm
 
 # %% ../../nbs/data/15_staging.ipynb #b4fa6769
 REASONS = (

@@ -41,9 +41,15 @@ def ranges(others: np.ndarray, events: np.ndarray, min_cell: int) -> np.ndarray:
     return np.array(starts, int)
 
 
-def summary(others: np.ndarray, events: np.ndarray, min_cell: int) -> dict[str, Any]:
-    """`auroc` with its limits, and each range's `counts` and `mean_totals`; or nothing."""
-    if not len(starts := ranges(others, events, min_cell)):
+def summary(
+    others: np.ndarray, events: np.ndarray, min_cell: int, people: np.ndarray | None = None
+) -> dict[str, Any]:
+    """`auroc` with its limits, and each range's `counts` and `mean_totals`; or nothing.
+
+    Where patients have several rows, `people` has both counts again with each patient once.
+    """
+    guarded = (others, events) if people is None else people
+    if not len(starts := ranges(guarded[0], guarded[1], min_cell)):
         return {}
     counts = np.add.reduceat([others, events], starts, axis=1)
     summed = np.add.reduceat((others + events) * np.arange(len(events)), starts)

@@ -10,34 +10,46 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data.errors import InputError
 from .columns import Column, key, spelled
+from .people import heads
 from .variables import OTHER, Variable
 
 # %% ../../nbs/fedscore/03_categories.ipynb #a553478e
 _MOST_LEVELS = 50
 
 
-def describe(column: Column, quantiles: Sequence[float], min_cell: int) -> dict[str, Any]:
-    """What may leave a site about one column."""
-    order = np.argsort(-column.counts, kind="stable")[:_MOST_LEVELS]
-    common = [spelled(cell) for cell in column.cells[order[column.counts[order] >= min_cell]]]
-    if (filled := int(column.counts.sum())) < min_cell:
+def describe(
+    column: Column, quantiles: Sequence[float], min_cell: int, patients: np.ndarray | None = None
+) -> dict[str, Any]:
+    """What may leave a site about one column. Without `patients`, each row is one."""
+    filled = column.index >= 0
+    index, owners = column.index[filled], None if patients is None else patients[filled]
+    if heads(np.zeros_like(index), owners, 1) < min_cell:
         return {"kind": "empty"}
+    order = np.argsort(-column.counts, kind="stable")[:_MOST_LEVELS]
+    shared = order[heads(index, owners, len(column.cells))[order] >= min_cell]
     if not column.numeric:
-        is_id = len(column.cells) > max(_MOST_LEVELS, filled / 4)  # one patient may have many rows
-        return {"kind": "text", "levels": [] if is_id else sorted(common)}
-    values, levels = column.cells[column.index[column.index >= 0]], np.array(quantiles)
+        is_free_text = len(column.cells) > max(_MOST_LEVELS, len(index) / 4)
+        levels = [] if is_free_text else sorted(map(spelled, column.cells[shared]))
+        return {"kind": "text", "levels": levels}
+    values, shares = column.cells[index], np.array(quantiles)
+    found = np.quantile(values, shares)
     # A quantile lies between two rows, and neither may be among the outermost few.
-    safe = (np.minimum(levels, 1 - levels) * (filled - 1)).round(9) >= min_cell - 1
-    found = np.quantile(values, levels)
+    safe = (np.minimum(shares, 1 - shares) * (len(index) - 1)).round(9) >= min_cell - 1
+    if owners is not None:
+        own = pd.Series(values).groupby(owners)
+        lowest, highest = np.sort(own.min()), np.sort(own.max())
+        safe &= (lowest[min_cell - 1] <= found) & (found <= highest[-min_cell])
+    two_valued = len(column.cells) <= 2
     return {
         "kind": "numbers",
         "quantiles": np.where(safe, found, np.nan),
         "at_end": safe & np.isin(found, [values.min(), values.max()]),
-        "levels": common[: 2 if len(column.cells) <= 2 else 1],
-        "two_valued": len(column.cells) <= 2,
+        "levels": list(map(spelled, column.cells[shared[: 1 + two_valued]])),
+        "two_valued": two_valued,
     }
 
 # %% ../../nbs/fedscore/03_categories.ipynb #053230b4
@@ -45,8 +57,8 @@ def agree(
     name: str, said: Mapping[str, Mapping[str, Any]], weights: Mapping[str, float], keep_ends: bool
 ) -> Variable:
     """A draft of the variable, with `Other` and `Unknown`, from what each site `said`."""
-    kinds = {own["kind"]: site for site, own in said.items() if own["kind"] != "empty"}
     said = {site: own for site, own in said.items() if own["kind"] != "empty"}
+    kinds = {own["kind"]: site for site, own in said.items()}
     levels = {key(level): level for own in reversed(list(said.values())) for level in own["levels"]}
     if len(kinds) > 1:
         raise InputError(

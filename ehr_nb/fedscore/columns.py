@@ -15,6 +15,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from ..data.errors import InputError
 from ..data.tables import fold as fold
 
 # %% ../../nbs/fedscore/01_columns.ipynb #5d80bfb9
@@ -25,13 +26,14 @@ FAULTS = frozendict(
     stray_text="has both numbers and text in {column!r}. Empty the cells that are no number.",
     no_outcome="has empty cells in the outcome {column!r}. Remove those rows.",
     bad_outcome="has something other than yes/no, 1/0 or dead/alive in the outcome {column!r}.",
-    too_small="declines: it has fewer rows than its minimum cell size.",
+    too_small="declines: it has fewer patients than its minimum cell size.",
     alone="declines: it sends sums only when another site's are added to them.",
+    overflow="has a term that is not finite, or too large for the sum. The fit has run away.",
     failed="failed for a reason of its own, which is in its log.",
 )
 
 
-class Fault(Exception):
+class Fault(InputError):
     """Why a site cannot answer: a key of `FAULTS`, and a column."""
 
     def __init__(self, code: str, column: str = "") -> None:

@@ -22,9 +22,10 @@ from ..data.errors import InputError
 from .columns import Column, Fault, key, outcome, spelled
 from .evaluation import Evaluation, parsimony
 from .federation import ONLY, Federation, called, in_process
+from .people import patient_numbers
 from .plans import Plan, make_plan
 from .protocol import Server
-from .site import PARTS, Site
+from .site import PARTS, Part, Site
 
 # %% ../../nbs/fedscore/18_estimator.ipynb #c2dcc753
 def site_names(sites: ArrayLike | None, rows: int) -> np.ndarray:
@@ -41,20 +42,14 @@ def site_names(sites: ArrayLike | None, rows: int) -> np.ndarray:
     return np.array([first.setdefault(text.casefold(), text) for text in texts], object)[index]
 
 
-def deal(
-    table: pd.DataFrame,
-    events: np.ndarray,
-    sites: np.ndarray,
-    parts: np.ndarray | str,
-    min_cell: int,
-) -> dict[str, Site]:
+def deal(whole: Part, sites: np.ndarray, parts: np.ndarray | str, min_cell: int) -> dict[str, Site]:
     """A `Site` for each name in `sites`, with its rows by part."""
     groups, found = pd.Series(sites).groupby(sites).indices, {}
     for name, rows in groups.items():
         own = (
             {parts: rows} if isinstance(parts, str) else {p: rows[parts[rows] == p] for p in PARTS}
         )
-        held = {part: (table.iloc[at], events[at]) for part, at in own.items()}
+        held = {part: whole.take(np.asarray(at)) for part, at in own.items()}
         found[str(name)] = Site(held, min_cell, alone=len(groups) == 1)
     return found
 
@@ -182,22 +177,25 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._outcome = name if key(spelled(yes)) in ("1", "yes") else f"{name} = {yes}"
         return events
 
-    def _sites(self, X: Any, y: Any, sites: ArrayLike | None, part: str) -> dict[str, Site]:
+    def _sites(
+        self, X: Any, y: Any, sites: ArrayLike | None, patients: ArrayLike | None, part: str
+    ) -> dict[str, Site]:
         table = self._table(X, reset=part == "train")
         if not len(table):
             raise InputError("X has no rows.")
         names = site_names(sites, len(table))
-        return deal(
-            table,
-            self._events(y, len(table), names, part == "train"),
-            names,
-            part,
-            self.plan().min_cell,
-        )
+        events = self._events(y, len(table), names, part == "train")
+        whole = Part(table, events, patient_numbers(patients, len(table)))
+        return deal(whole, names, part, self.plan().min_cell)
 
-    def fit(self, X: Any, y: Any, sites: ArrayLike | None = None) -> Self:
-        """Build the score from training rows. `sites` names each row's; by default there is one."""
-        plan, dealt = self.plan(), self._sites(X, y, sites, "train")
+    def fit(
+        self, X: Any, y: Any, sites: ArrayLike | None = None, patients: ArrayLike | None = None
+    ) -> Self:
+        """Build the score from training rows. `sites` names each row's; by default there is one.
+
+        `patients` has each row's patient id, so that the minimum cell size counts people.
+        """
+        plan, dealt = self.plan(), self._sites(X, y, sites, patients, "train")
         server = Server(in_process(dealt), plan, self._outcome)
         self.cards_ = server.cards(server.size)
         self.card_ = self.cards_[-1]
@@ -234,16 +232,22 @@ class FedScore(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         truth = self._events(y, len(guess), site_names(None, len(guess)), reset=False)
         return float(accuracy_score(truth, guess, sample_weight=sample_weight))
 
-    def _held_out(self, X: Any, y: Any, sites: ArrayLike | None, part: str) -> Federation:
+    def _held_out(
+        self, X: Any, y: Any, sites: ArrayLike | None, patients: ArrayLike | None, part: str
+    ) -> Federation:
         check_is_fitted(self, "card_")
-        return in_process(self._sites(X, y, sites, part), part)
+        return in_process(self._sites(X, y, sites, patients, part), part)
 
-    def parsimony(self, X: Any, y: Any, sites: ArrayLike | None = None) -> pd.DataFrame:
+    def parsimony(
+        self, X: Any, y: Any, sites: ArrayLike | None = None, patients: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """On validation rows: the sites' mean AUROC with the first variable, the first two, ..."""
-        federation = self._held_out(X, y, sites, "valid")
+        federation = self._held_out(X, y, sites, patients, "valid")
         return parsimony(self.cards_, federation)
 
-    def evaluate(self, X: Any, y: Any, sites: ArrayLike | None = None) -> Evaluation:
+    def evaluate(
+        self, X: Any, y: Any, sites: ArrayLike | None = None, patients: ArrayLike | None = None
+    ) -> Evaluation:
         """On test rows: each site's AUROC with its interval, and ROC and calibration curves."""
-        federation = self._held_out(X, y, sites, "test")
+        federation = self._held_out(X, y, sites, patients, "test")
         return Evaluation.of(self.card_, federation, self.plan().min_cell)

@@ -50,9 +50,9 @@ class Inputs:
         )
 
 # %% ../../nbs/fedscore/31_inputs.ipynb #883d0b18
-def _named(outcome: str | None, site: str | None, exclude: str | Sequence[str] | None) -> list[str]:
-    left_out = exclude if isinstance(exclude, list | tuple) else [exclude]
-    return [str(name) for name in (outcome, site, *left_out) if name is not None]
+def _named(*given: str | Sequence[str] | None) -> list[str]:
+    lists = (one if isinstance(one, list | tuple) else [one] for one in given)
+    return [str(name) for names in lists for name in names if name is not None]
 
 
 def check_inputs(
@@ -61,18 +61,21 @@ def check_inputs(
     site: str | None,
     exclude: str | Sequence[str] | None,
     min_site_rows: int,
+    patients: str | None = None,
     **options: Any,
 ) -> None:
     """Raise an `InputError` for what `score_inputs` would refuse, without reading a row."""
     check_number("min_site_rows", min_site_rows, 0, whole=True)
     if data is not None and Path(data).expanduser().is_dir():
-        if site or exclude:
-            raise InputError("site and exclude are for a table. To choose features, use variables.")
+        if site or exclude or patients:
+            raise InputError(
+                "site, patients and exclude are for a table. To choose features, use variables."
+            )
         check_source(data, outcome or "mortality", **options)
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"{given[0]} is for raw tables, and does not apply to one table.")
     elif data is not None:
-        check_columns(data, _named(outcome, site, exclude))
+        check_columns(data, _named(outcome, site, exclude, patients))
         if outcome is None:
             raise InputError(f"Name the outcome's column in {data}, as in outcome=died.")
 
@@ -84,11 +87,12 @@ def score_inputs(
     site: str | None = None,
     exclude: str | Sequence[str] | None = None,
     min_site_rows: int = 200,
+    patients: str | None = None,
     **options: Any,
 ) -> Inputs:
     """`data` is a table's file, a folder as for `cohort_from`, or None for a simulated trial."""
-    check_inputs(data, outcome, site, exclude, min_site_rows, **options)
-    patients = None
+    check_inputs(data, outcome, site, exclude, min_site_rows, patients, **options)
+    people: np.ndarray | None
     if data is not None and Path(data).expanduser().is_dir():
         cohort, outcome = cohort_from(data, out, **options), outcome or "mortality"
         check_choice(
@@ -96,17 +100,18 @@ def score_inputs(
         )
         stays = cohort.stays.dropna(subset=outcome)
         X, y, kind = cohort.features(_ITEMS).iloc[stays.index], stays[outcome], str(cohort.kind)
-        names, patients = site_names(stays["site"], len(X)), stays["patient_id"].to_numpy()
+        names, people = site_names(stays["site"], len(X)), stays["patient_id"].to_numpy()
     else:
         if data is None:
             outcome, site = outcome or "died", site or "hospital"
         table, kind = (trial(6000), "simulated") if data is None else (read_frame(data), "real")
-        named = list(map(fold, _named(outcome, site, exclude)))
+        named = list(map(fold, _named(outcome, site, exclude, patients)))
         X, y = table.loc[:, [fold(name) not in named for name in table]], find(table, str(outcome))
         names = site_names(None if site is None else find(table, site), len(X))
+        people = None if patients is None else find(table, patients).to_numpy()
     sizes = pd.Series(names).groupby(names).transform("size").to_numpy()
     small = sizes < min_site_rows
     if 0 < small.sum() < min_site_rows / 4 and not small.all():  # too few even together
         small |= names == names[~small][sizes[~small].argmin()]
     sites = np.where(small, MERGED, names.astype(object))
-    return Inputs(X, y, site_names(None, len(X)) if len(set(sites)) == 1 else sites, patients, kind)
+    return Inputs(X, y, site_names(None, len(X)) if len(set(sites)) == 1 else sites, people, kind)

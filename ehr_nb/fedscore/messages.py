@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
+from .columns import Fault
+
 # %% ../../nbs/fedscore/04_messages.ipynb #bce45eb7
 type Message = dict[str, Any]
 _KINDS = frozendict(f="<f8", i="<i8", u="<u8", b="?")
@@ -44,7 +46,7 @@ def unpack(data: bytes) -> Message:
 
 # %% ../../nbs/fedscore/04_messages.ipynb #8f3f1800
 _ONE = 2**30
-_LARGEST = 2.0**32
+_ROOM = 2.0**63 / _ONE  # of the sum
 
 
 class Masker:
@@ -59,8 +61,12 @@ class Masker:
 
     def masked(self, values: np.ndarray, ring: Sequence[str], request: bytes) -> np.ndarray:
         """This site's term of a sum over the sites whose public keys are `ring`."""
-        fixed = np.nan_to_num(values).clip(-_LARGEST, _LARGEST) * _ONE
-        term, at = fixed.round().astype(np.int64).view(np.uint64), ring.index(self.key)
+        if not (np.abs(values) < _ROOM / len(ring)).all():
+            raise Fault("overflow")
+        term, at = (
+            (values * float(_ONE)).round().astype(np.int64).view(np.uint64),
+            ring.index(self.key),
+        )
         digest, ahead, behind = sha256(request).digest(), ring[(at + 1) % len(ring)], ring[at - 1]
 
         def mask(neighbour: str, adder: str) -> np.ndarray:

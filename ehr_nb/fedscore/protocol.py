@@ -14,9 +14,9 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
-from tqdm import tqdm
 
 from ..data.errors import InputError, check_choice
+from ..data.progress import tqdm
 from .card import ScoreCard
 from .categories import agree
 from .columns import fold
@@ -32,6 +32,11 @@ from .variables import Variable
 _FLAT = (
     "Over all sites together, higher totals had no more events, so the risk table is flat. Either "
     "the sites differ in ways that hide these variables' effect, or the strategy has not converged."
+)
+_HIDDEN = (
+    "Left out, because the cells look like identifiers or names: {}. If such a column is a real "
+    "category, give patients, so that a site can count the people in each level. "
+    "If it is a measurement, give its cuts."
 )
 _RUNAWAY = 12  # a coefficient; no odds ratio of real data comes near
 
@@ -71,15 +76,19 @@ class Server:
         if not names:
             raise InputError("The table has no column to build a score from.")
         said = self.federation.ask("describe", columns=names, quantiles=plan.quantiles)
-        drafts = {
-            fold(name): agree(
-                name,
-                {s: own["columns"][i] for s, own in said.items()},
-                self.weights,
-                not plan.published,
-            )
+        told = {
+            name: {site: own["columns"][i] for site, own in said.items()}
             for i, name in enumerate(names)
         }
+        hidden = [n for n in names if any(own["kind"] == "identifier" for own in told[n].values())]
+        told |= {name: {} for name in hidden}
+        drafts = {fold(n): agree(n, told[n], self.weights, not plan.published) for n in names}
+        if hidden := [name for name in hidden if fold(name) not in map(fold, plan.cuts)]:
+            drafts = {k: draft for k, draft in drafts.items() if draft.name not in hidden}
+            news = _HIDDEN.format(", ".join(map(repr, hidden[:5])))
+            if not drafts or (plan.variables and not plan.n_variables):
+                raise InputError(news)
+            warnings.warn(news, stacklevel=2)
         for name, cuts in plan.cuts.items():
             check_choice("variable in cuts", fold(name), drafts)
             drafts[fold(name)] = Variable(drafts[fold(name)].name, cuts, unknown=True)
@@ -100,9 +109,9 @@ class Server:
                 )
         uncut = [
             draft.name
-            for i, (draft, own) in enumerate(zip(drafts.values(), counts, strict=True))
+            for draft, own in zip(drafts.values(), counts, strict=True)
             if draft.cuts is None and own[:, :-1].sum() >= 10 * plan.min_cell
-            if all(_withheld(reply["columns"][i]) for reply in said.values())
+            if all(map(_withheld, told[draft.name].values()))
         ]
         if uncut:
             warnings.warn(

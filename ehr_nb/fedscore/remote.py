@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 lazy import matplotlib.pyplot as plt
 
@@ -24,8 +25,9 @@ from . import keys
 from .columns import Fault, find, fold, outcome
 from .federation import Federation, SiteError
 from .messages import Message, pack
+from .people import patient_numbers
 from .plans import Plan
-from .site import PARTS, Site, split_rows
+from .site import PARTS, Part, Site, split_rows
 lazy from .estimator import FedScore
 lazy from .evaluation import POOLED, Evaluation, parsimony, plot_parsimony
 lazy from .flower import host, join
@@ -49,20 +51,28 @@ def _check_start(insecure: bool, timeout: float, **files: Path | None) -> None:
 
 # %% ../../nbs/fedscore/22_remote.ipynb #6aaa6b53
 def read_site(
-    file: Path, target: str, leave_out: Sequence[str] = (), min_cell: int = 5, seed: int = 0
+    file: Path,
+    target: str,
+    leave_out: Sequence[str] = (),
+    min_cell: int = 5,
+    seed: int = 0,
+    patients: str | None = None,
 ) -> Site:
     """The `Site` of one hospital's file, whose outcome is the column `target`."""
     check_number("--min-cell", min_cell, 1, whole=True)
     check_number("--seed", seed, 0, whole=True)
-    table = read_frame(file, [target, *leave_out])
+    unused = [target, *leave_out, *filter(None, [patients])]
+    table = read_frame(file, unused)
     try:
         events = outcome(target, find(table, target))
-        hidden = {fold(find(table, name).name) for name in (target, *leave_out)}
+        hidden = {fold(find(table, name).name) for name in unused}
+        numbers = patient_numbers(find(table, patients) if patients else None, len(table))
     except Fault as fault:
         raise InputError(f"{file} {fault}") from None
     table = table.loc[:, [fold(name) not in hidden for name in table.columns]]
-    parts = split_rows(len(table), seed)
-    return Site({part: (table[parts == part], events[parts == part]) for part in PARTS}, min_cell)
+    patient = np.arange(len(table)) if numbers is None else numbers
+    whole, parts = Part(table, events, numbers), split_rows(len(set(patient)), seed)[patient]
+    return Site({part: whole.take(parts == part) for part in PARTS}, min_cell)
 
 
 class Logged:

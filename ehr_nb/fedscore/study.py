@@ -23,8 +23,9 @@ from .card import ScoreCard
 from .estimator import FedScore, deal, read_events, site_names
 from .evaluation import POOLED, Evaluation, mean_aurocs, parsimony
 from .federation import in_process
+from .people import patient_numbers
 from .protocol import Server
-from .site import split_rows
+from .site import Part, split_rows
 from .strategies import GRID, SETTINGS, grid_settings
 from .variables import Variable
 
@@ -49,14 +50,15 @@ class Study:
         sites: ArrayLike | None = None,
         patients: ArrayLike | None = None,
     ) -> None:
-        """Rows with the same entry in `patients` stay in one part."""
+        """Rows with the same entry in `patients` stay in one part, and count as one person."""
         X, y = pd.DataFrame(X), pd.Series(y)
         if len(X) != len(y):
             raise InputError(f"X has {len(X):,} rows, and y has {len(y):,}.")
-        self.plan, self._name, self._table = model.plan(), str(y.name or "y"), X
+        self.plan, self._name = model.plan(), str(y.name or "y")
         self._sites = site_names(sites, len(X))
-        self._events = read_events(self._name, y, self._sites)
-        patient = np.arange(len(X)) if patients is None else pd.factorize(np.asarray(patients))[0]
+        numbers = patient_numbers(patients, len(X))
+        self._whole = Part(X, read_events(self._name, y, self._sites), numbers)
+        patient = np.arange(len(X)) if numbers is None else numbers
         home = self._sites[np.unique(patient, return_index=True)[1]]
         parts = np.empty(len(home), "U5")
         for own in pd.Series(home).groupby(home).indices.values():
@@ -67,9 +69,7 @@ class Study:
         self.card = self.server.card(self.variables)
 
     def _server(self, rows: np.ndarray, sites: np.ndarray, **changes: Any) -> Server:
-        dealt = deal(
-            self._table[rows], self._events[rows], sites[rows], self.parts[rows], self.plan.min_cell
-        )
+        dealt = deal(self._whole.take(rows), sites[rows], self.parts[rows], self.plan.min_cell)
         return Server(in_process(dealt), replace(self.plan, **changes), self._name)
 
     def parsimony(self, most: int = 10) -> pd.DataFrame:
@@ -94,7 +94,7 @@ class Study:
         newton = copy(self.server)
         newton.plan = replace(self.plan, strategy="newton")
         cards = {
-            "central": self._alone(np.ones(len(self._table), bool)),
+            "central": self._alone(np.ones(len(self._sites), bool)),
             "newton": newton.card(self.variables),
         }
         for strategy, own in searched.dropna(subset="auroc").groupby("strategy"):

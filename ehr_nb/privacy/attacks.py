@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from ..data.errors import check_number
+from ..data.progress import tqdm
 from .distances import patient_distances
 from .tables import Records, encode, named
 

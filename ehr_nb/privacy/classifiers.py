@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
-from tqdm import trange
 lazy import torch
 lazy from torch import nn
 
 from ..data.errors import check_number
+from ..data.progress import tqdm
 from .tables import check_tables, ones, ranked, shared_codes, visit_counts
 
 # %% ../../nbs/privacy/05_classifiers.ipynb #41e1c13e
@@ -111,7 +111,7 @@ def train_lstm_model(
         )
         optimizer = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
         truth, ends = torch.tensor(train.labels.astype(np.float32)), train.lengths.cumsum()
-        for _ in trange(epochs, desc="LSTM", unit="epoch", disable=not verbose):
+        for _ in tqdm(range(epochs), desc="LSTM", unit="epoch", disable=not verbose):
             for who in torch.randperm(len(truth)).split(batch_size):
                 optimizer.zero_grad()
                 nn.functional.binary_cross_entropy_with_logits(

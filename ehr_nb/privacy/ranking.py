@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from tqdm import tqdm
 
+from ..data.progress import tqdm
 from .distances import nearest
 from .tables import Records
 

@@ -39,7 +39,7 @@ _SIZES = frozendict(l="latent size l", t="latent length t")
 
 def _by_model(found: pd.DataFrame) -> dict[str, Any]:
     order = [model for model in _COLOURS if model in set(found["model"])]
-    return dict(y="value", hue="model", hue_order=order, palette=_COLOURS)
+    return dict(y="value", hue="model", hue_order=order, palette=dict(_COLOURS))
 
 
 def _finish(axes: list[Axes], title: str) -> Figure:

@@ -23,10 +23,10 @@ import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor
-from tqdm import tqdm
 
 from ..data.cohort import Cohort, drafting, labels_to_json, write_cohort
 from ..data.errors import InputError, check_number
+from ..data.progress import tqdm
 from ..data.splits import split_patients
 from ..data.views import as_cohort
 from ..models.architecture import Architecture

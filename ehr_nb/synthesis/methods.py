@@ -17,9 +17,9 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from ..data.cohort import Cohort
+from ..data.progress import tqdm
 from ..data.views import Cut
 from ..models.batches import Ints
 from ..models.prior import Trunk

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
-from tqdm import tqdm
 
 from ..data.cohort import Cohort
+from ..data.progress import tqdm
 from ..models.batches import Ints
 from .metrics import Floats
 from .targets import Targets

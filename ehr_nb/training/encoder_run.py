@@ -19,11 +19,11 @@ import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor
-from tqdm import tqdm
 
 from ..data.cohort import Cohort, labels_to_json
 from ..data.errors import InputError
 from ..data.origins import check_same_splits, origins
+from ..data.progress import tqdm
 from ..data.views import Source, as_cohort
 from ..models.architecture import Architecture
 from ..models.batches import Batch, Ints

@@ -17,11 +17,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from tqdm import tqdm
 lazy from lightning.fabric import Fabric
 lazy from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 
 from ..data.errors import InputError
+from ..data.progress import tqdm
 from ..models.batches import Ints
 from .checkpoints import Checkpoint
 from .devices import seeded

@@ -7,7 +7,6 @@ __all__ = ['FORMAT', 'MANIFEST', 'WEIGHTS', 'VOCABULARY', 'GRAMMAR', 'FILES', 'N
            'Run']
 
 # %% ../../nbs/training/09_run.ipynb #b444d518
-import json
 import math
 import warnings
 from abc import ABC, abstractmethod
@@ -21,11 +20,12 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
 from ..data.cohort import Cohort, labels_from_json
 from ..data.errors import InputError
-from ..data.folders import publishing, read_manifest
+from ..data.folders import SEAL, damaged, publishing, read_manifest, write_manifest
 from ..data.views import Source
 from ..models.ranks import Ranks
 from ..models.serialization import Serializer
@@ -135,8 +135,7 @@ class Run(ABC):
         }
         folder = Path(folder).expanduser()
         with publishing(folder, MANIFEST, FILES) as draft:
-            manifest |= self._write(draft)
-            (draft / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+            write_manifest(draft, MANIFEST, manifest | self._write(draft))
         self.folder = folder
 
     @classmethod
@@ -151,6 +150,10 @@ class Run(ABC):
             run.summary, run.folder = manifest["summary"], folder
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"The run in {folder} is damaged or incomplete: {error}") from error
+        if SEAL not in manifest:  # 0.2.0 wrote no checksums, but no network is mostly zeros
+            weights = [w.flatten() for w in load_file(folder / WEIGHTS).values() if w.ndim > 1]
+            if 2 * sum(int(w.count_nonzero()) for w in weights) < sum(map(len, weights)):
+                raise damaged(folder / WEIGHTS)
         return run
 
     def finish(self, out: Path | None, checkpoints: Iterable[Checkpoint]) -> None:
