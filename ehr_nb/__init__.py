@@ -7,13 +7,13 @@ __all__ = ['Cohort', 'InputError', 'Run', 'audit', 'draft_layout', 'fetch', 'fid
            'train']
 
 # %% ../nbs/interface/01_api.ipynb #cd1ace4a
-lazy from .data.cohort import Cohort as Cohort
-lazy from .data.downloads import fetch as fetch
-lazy from .data.drafts import draft_layout as draft_layout
-lazy from .data.errors import InputError as InputError
-lazy from .data.prepare import prepare as prepare
-lazy from .data.simulate import simulate as simulate
+lazy from .base.errors import InputError as InputError
+lazy from .cohort.cohort import Cohort as Cohort
+lazy from .ingest.downloads import fetch as fetch
+lazy from .ingest.drafts import draft_layout as draft_layout
+lazy from .ingest.prepare import prepare as prepare
 lazy from .privacy.cohorts import audit as audit
+lazy from .simulation.simulate import simulate as simulate
 lazy from .sweeps.search import sweep as sweep
 lazy from .synthesis.fidelity import fidelity as fidelity
 lazy from .tasks import load as load

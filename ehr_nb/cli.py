@@ -14,13 +14,13 @@ from typing import Annotated
 
 import typer
 
-from .data.errors import ExperimentError, InputError
-lazy from .data import downloads
-lazy from .data.drafts import draft_layout
-lazy from .data.pages import write_text
+from .base.errors import ExperimentError, InputError
+lazy from .base.pages import write_text
 lazy from .demo import run_demo
 lazy from .fedscore.keys import make_certificate, make_site_key
 lazy from .fedscore.remote import attend, read_plan, read_site, serve
+lazy from .ingest import downloads
+lazy from .ingest.drafts import draft_layout
 lazy from .sweeps import search
 lazy from .sweeps.parameters import parse_parameters
 lazy from .sweeps.results import REPORT

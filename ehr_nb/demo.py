@@ -12,9 +12,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from .data.errors import check_number
-from .data.pages import check_page, page, write_text
-from .data.sources import cohort_from
+from .base.errors import check_number
+from .base.pages import check_page, page, write_text
+from .sources import cohort_from
 from .sweeps.results import REPORT
 from .sweeps.runner import run_experiment
 

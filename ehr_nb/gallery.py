@@ -16,12 +16,13 @@ from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
 from sklearn.decomposition import PCA
 
-from .data.cohort import Cohort
-from .data.figures import literal, panels
-from .data.views import Subset
+from .base.figures import literal, panels
+from .base.patients import MIN_PATIENTS
+from .cohort.cohort import Cohort
+from .cohort.views import Subset
 from .models.architecture import LARGEST
 from .models.serialization import Serializer
-from .models.vocabulary import MIN_PATIENTS, Limits
+from .models.vocabulary import Limits
 from .privacy.hamming import hamming_attack, plot_hamming
 from .sweeps.table import cohort_of
 from .sweeps.workers import run_folder

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .data.errors import InputError
-from .data.folders import read_manifest
-from .data.views import Source
+from .base.errors import InputError
+from .base.folders import read_manifest
+from .cohort.views import Source
 from .synthesis.generator import Generator
 from .synthesis.training import train_generator
 from .training.devices import pick_device

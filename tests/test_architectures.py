@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import ehr_nb
-from ehr_nb.data.cohort import Label
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
+from ehr_nb.cohort.labels import Label
 from ehr_nb.models.batches import unpack
 from ehr_nb.models.examples import toy_corpus
 from ehr_nb.models.plans import grid_latents

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 
 import ehr_nb
-from ehr_nb.data.layout import load_layout
 from ehr_nb.fedscore.examples import trial
+from ehr_nb.ingest.layout import load_layout
 from ehr_nb.sweeps.grids import read_grid
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent

@@ -7,9 +7,9 @@ import json
 import pandas as pd
 import pytest
 
-from ehr_nb.data.cohort import Label
-from ehr_nb.data.diagnoses import code_classes
-from ehr_nb.data.prepare import prepare
+from ehr_nb.cohort.labels import Label
+from ehr_nb.ingest.diagnoses import code_classes
+from ehr_nb.ingest.prepare import prepare
 
 
 @pytest.mark.parametrize("demo", ["mimic-iii-demo", "mimic-iv-demo", "eicu-demo"])

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ehr_nb
-from ehr_nb.data.cohort import Label
+from ehr_nb.cohort.labels import Label
 from ehr_nb.models.architecture import Architecture
 from ehr_nb.models.batches import unpack
 from ehr_nb.models.serialization import Serializer

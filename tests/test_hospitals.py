@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ehr_nb
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
 
 QUICK = dict(preset="small", epochs=2, baseline=False, device="cpu", quiet=True)
 

@@ -10,7 +10,7 @@ import pytest
 from test_notebooks import LOADED
 
 import ehr_nb
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
 
 TINY = dict(preset="small", epochs=1, quiet=True)
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ehr_nb
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
 
 TASK = "ICU Mortality first 24h"
 

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 import yaml
 
-from ehr_nb.data.cohort import Cohort, Label
-from ehr_nb.data.errors import InputError
-from ehr_nb.data.prepare import prepare
-from ehr_nb.data.simulate import simulate
+from ehr_nb.base.errors import InputError
+from ehr_nb.cohort.cohort import Cohort
+from ehr_nb.cohort.labels import Label
+from ehr_nb.ingest.prepare import prepare
+from ehr_nb.simulation.simulate import simulate
 
 # Simulated tables. Every id starts with 7701, so a message that quotes one is easy to spot.
 STAYS = "visit,person,age,came,went,died\n" + "".join(

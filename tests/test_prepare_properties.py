@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ehr_nb.data.prepare import prepare
-from ehr_nb.data.simulate import simulate
+from ehr_nb.ingest.prepare import prepare
+from ehr_nb.simulation.simulate import simulate
 
 # For each event table, the times that must all precede the end of the window.
 CLOCKS = {
@@ -146,7 +146,7 @@ def test_a_patient_has_one_split_whatever_the_window(hospital, tmp_path):
 def test_a_cohort_opens_without_duckdb_or_torch(tmp_path):
     program = (
         "import sys; sys.modules.update(duckdb=None, torch=None, nbdev=None, pydantic=None);"
-        "from ehr_nb.data.examples import toy_cohort;"
+        "from ehr_nb.cohort.examples import toy_cohort;"
         "cohort = toy_cohort(sys.argv[1]); cohort.features(); cohort.tables(); print(cohort)"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "toy"], text=True)

@@ -10,8 +10,8 @@ from functools import cache
 import pandas as pd
 import pytest
 
-from ehr_nb.data.prepare import prepare
-from ehr_nb.data.simulate import simulate
+from ehr_nb.ingest.prepare import prepare
+from ehr_nb.simulation.simulate import simulate
 
 INPUTS = (
     "itemid amount amountuom rate rateuom ordercategoryname secondaryordercategoryname "

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ehr_nb
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
 from ehr_nb.fedscore import ScoreCard
 from ehr_nb.fedscore.examples import trial
 from ehr_nb.sweeps.search import report_sweep

@@ -16,7 +16,7 @@ from distributed import LocalCluster
 from nbformat.v4 import new_code_cell, new_notebook
 
 import ehr_nb
-from ehr_nb.data.examples import toy_cohort
+from ehr_nb.cohort.examples import toy_cohort
 from ehr_nb.sweeps.grids import read_grid
 from ehr_nb.sweeps.table import read_results
 

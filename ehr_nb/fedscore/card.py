@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..data.errors import InputError
-from ..data.pages import write_page, write_text
+from ..base.errors import InputError
+from ..base.pages import write_page, write_text
 from .columns import Column, Fault, find, spelled
 from .variables import Variable
 

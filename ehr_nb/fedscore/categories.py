@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..data.errors import InputError
+from ..base.errors import InputError
+from ..base.patients import shared_range
 from .columns import Column, key, spelled
 from .people import heads
 from .variables import OTHER, Variable
@@ -40,9 +40,8 @@ def describe(
     # A quantile lies between two rows, and neither may be among the outermost few.
     safe = (np.minimum(shares, 1 - shares) * (len(index) - 1)).round(9) >= min_cell - 1
     if owners is not None:
-        own = pd.Series(values).groupby(owners)
-        lowest, highest = np.sort(own.min()), np.sort(own.max())
-        safe &= (lowest[min_cell - 1] <= found) & (found <= highest[-min_cell])
+        low, high = shared_range(values, owners, min_cell)
+        safe &= (low <= found) & (found <= high)
     two_valued = len(column.cells) <= 2
     return {
         "kind": "numbers",

@@ -15,8 +15,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError
-from ..data.tables import fold as fold
+from ..base.errors import InputError
+from ..ingest.tables import fold as fold
 
 # %% ../../nbs/fedscore/01_columns.ipynb #5d80bfb9
 FAULTS = frozendict(

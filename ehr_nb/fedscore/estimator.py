@@ -18,7 +18,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .columns import Column, Fault, key, outcome, spelled
 from .evaluation import Evaluation, parsimony
 from .federation import ONLY, Federation, called, in_process

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data.figures import literal, panels
+from ..base.figures import literal, panels
 from .auroc import summary
 from .card import ScoreCard
 from .federation import Federation

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .columns import FAULTS, Fault
 from .messages import Message, pack, unmasked, unpack
 

@@ -37,7 +37,7 @@ from flwr.common import Code, GetPropertiesIns, GetPropertiesRes, Status
 from flwr.server import History, Server, SimpleClientManager, start_server
 from flwr.server.client_proxy import ClientProxy
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .federation import Federation, SiteError
 
 logging.getLogger("flwr").setLevel(logging.CRITICAL)

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, check_choice, check_number
-from ..data.frames import check_columns, read_frame
-from ..data.pages import Prose
-from ..data.sources import check_source, cohort_from
+from ..base.errors import InputError, check_choice, check_number
+from ..base.pages import Prose
 from .columns import find, fold
 from .examples import trial
+from ..ingest.frames import check_columns, read_frame
+from ..sources import check_source, cohort_from
 lazy from .estimator import site_names
 
 # %% ../../nbs/fedscore/31_inputs.ipynb #907c4bcf

@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 
 # %% ../../nbs/fedscore/20_keys.ipynb #0abd9bbd
 _PEM = pem.Encoding.PEM

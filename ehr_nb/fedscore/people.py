@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .columns import Column, spelled
 
 # %% ../../nbs/fedscore/02_people.ipynb #6d2cdcee

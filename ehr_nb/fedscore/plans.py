@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, check_choice, check_number
+from ..base.errors import InputError, check_choice, check_number
 from .strategies import SETTINGS
 
 # %% ../../nbs/fedscore/15_plans.ipynb #fb954ec6

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from ..data.errors import InputError, check_choice
-from ..data.progress import tqdm
+from ..base.errors import InputError, check_choice
+from ..base.progress import tqdm
 from .card import ScoreCard
 from .categories import agree
 from .columns import fold

@@ -18,9 +18,8 @@ import numpy as np
 import pandas as pd
 lazy import matplotlib.pyplot as plt
 
-from ..data.errors import InputError, check_choice, check_number
-from ..data.folders import check_target, publishing
-from ..data.frames import read_frame
+from ..base.errors import InputError, check_choice, check_number
+from ..base.folders import check_target, publishing
 from . import keys
 from .columns import Fault, find, fold, outcome
 from .federation import Federation, SiteError
@@ -28,6 +27,7 @@ from .messages import Message, pack
 from .people import patient_numbers
 from .plans import Plan
 from .site import PARTS, Part, Site, split_rows
+from ..ingest.frames import read_frame
 lazy from .estimator import FedScore
 lazy from .evaluation import POOLED, Evaluation, parsimony, plot_parsimony
 lazy from .flower import host, join

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError
-from ..data.figures import panels
+from ..base.errors import InputError
+from ..base.figures import panels
 from .card import ScoreCard
 from .estimator import FedScore, deal, read_events, site_names
 from .evaluation import POOLED, Evaluation, mean_aurocs, parsimony

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pkgutil import iter_modules
 
 from .. import models
-from ..data.errors import InputError, check_choice, check_number
+from ..base.errors import InputError, check_choice, check_number
 from .plans import Shape
 from .vocabulary import FIRST_SUBWORD, TOKEN_MASK, Limits
 

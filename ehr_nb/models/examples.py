@@ -9,7 +9,7 @@ __all__ = ['toy_corpus']
 import tempfile
 from pathlib import Path
 
-from ..data.examples import toy_cohort
+from ..cohort.examples import toy_cohort
 from .batches import Corpus
 from .serialization import Serializer
 from .vocabulary import Limits

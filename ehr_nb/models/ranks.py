@@ -15,8 +15,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ..data.features import item_keys
-from .vocabulary import MIN_PATIENTS
+from ..base.patients import shared_range
+from ..cohort.features import item_keys
 
 type Floats = NDArray[np.float64]
 
@@ -40,10 +40,8 @@ class Ranks:
         parts = (e.select(["patient", "value"]).append_column("key", _keys(e)) for e in training)
         knots = {}
         for key, uses in pa.concat_tables(parts).to_pandas().dropna().groupby("key", observed=True):
-            by_patient = uses.groupby("patient")["value"]
-            low = by_patient.min().nsmallest(MIN_PATIENTS).iloc[-1]
-            high = by_patient.max().nlargest(MIN_PATIENTS).iloc[-1]
-            if by_patient.ngroups >= MIN_PATIENTS and low < high:
+            low, high = shared_range(uses["value"], uses["patient"])
+            if low < high:
                 values = np.sort(uses["value"].clip(low, high))
                 at = np.quantile(values, _LEVELS, method="nearest")
                 at = np.unique([float(f"{value:.5g}") for value in at])  # no whole id

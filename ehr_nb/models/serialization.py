@@ -15,8 +15,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..data.cohort import NUMBER, Cohort
-from ..data.errors import InputError
+from ..base.errors import InputError
+from ..base.patients import grouped
+from ..cohort.cohort import NUMBER, Cohort
 from .batches import EVENT, Corpus, Ints, distinct
 from .item_batches import ITEM_EVENT, ItemCorpus
 from .ranks import Floats, Ranks
@@ -27,7 +28,6 @@ from ehr_nb.models.vocabulary import (
     GAP_BINS,
     KIND_SHIFT,
     LAST_EVENT,
-    MIN_PATIENTS,
     NO_GAP,
     START,
     TOKEN_MASK,
@@ -71,11 +71,8 @@ def _usage(events: pa.Table) -> Iterator[Usage]:
         (pc.list_flatten(events["names"]), owners),
         (pc.list_flatten(events["cells"]), owners),
     ]:
-        uses = pa.table({"text": texts, "patient": patients}).group_by("text")
-        uses = uses.aggregate([("patient", "count"), ("patient", "distinct")])
-        enough = pc.list_slice(uses["patient_distinct"], 0, MIN_PATIENTS)
-        columns = (uses["text"], uses["patient_count"], enough)
-        yield from zip(*(column.to_pylist() for column in columns), strict=True)
+        uses = grouped(pa.table({"text": texts, "patient": patients}), ["text"])
+        yield from ((text, count, some) for (text,), count, some in uses)
 
 # %% ../../nbs/models/05_serialization.ipynb #54926125
 def _running_sum(values: Ints, group: Ints) -> Ints:

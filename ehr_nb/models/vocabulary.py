@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['START', 'END', 'LAST_EVENT', 'NO_GAP', 'FIRST_GAP_BIN', 'GAP_BINS', 'FIRST_SUBWORD', 'PLACES', 'TOKEN_MASK',
-           'KIND_SHIFT', 'PLACE_SHIFT', 'MIN_PATIENTS', 'Kind', 'pack', 'digit_places', 'Vocabulary', 'Limits']
+           'KIND_SHIFT', 'PLACE_SHIFT', 'Kind', 'pack', 'digit_places', 'Vocabulary', 'Limits']
 
 # %% ../../nbs/models/00_vocabulary.ipynb #a6cb2505
 import math
@@ -17,6 +17,8 @@ from enum import IntEnum
 import numpy as np
 import pyarrow as pa
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from ..base.patients import is_shared
 
 # %% ../../nbs/models/00_vocabulary.ipynb #17337fb9
 class Kind(IntEnum):
@@ -54,7 +56,6 @@ def digit_places(text: str) -> list[int]:
     return places
 
 # %% ../../nbs/models/00_vocabulary.ipynb #987d9a2b
-MIN_PATIENTS = 5
 _WORDS = r" ?[0-9]| ?[\p{L}_]+| ?[^\s\p{L}_0-9]+|\s+"
 
 type Usage = tuple[str, int, Iterable[object]]  # a text, how often it occurs, patients who have it
@@ -75,9 +76,9 @@ class Vocabulary:
         for text, count, patients in usage:
             for word, _ in split.pre_tokenize_str(text):
                 counts[word] += count
-                if len(owners[word]) < MIN_PATIENTS:
+                if not is_shared(len(owners[word])):
                     owners[word].update(patients)
-        shared = sorted(word for word in counts if len(owners[word]) >= MIN_PATIENTS)
+        shared = sorted(word for word in counts if is_shared(len(owners[word])))
 
         tokenizer = Tokenizer(models.BPE())
         as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)

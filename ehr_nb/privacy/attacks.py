@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ..data.errors import check_number
-from ..data.progress import tqdm
+from ..base.errors import check_number
+from ..base.progress import tqdm
 from .distances import patient_distances
 from .tables import Records, encode, named
 

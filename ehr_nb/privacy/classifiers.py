@@ -15,8 +15,8 @@ from sklearn.ensemble import RandomForestClassifier
 lazy import torch
 lazy from torch import nn
 
-from ..data.errors import check_number
-from ..data.progress import tqdm
+from ..base.errors import check_number
+from ..base.progress import tqdm
 from .tables import check_tables, ones, ranked, shared_codes, visit_counts
 
 # %% ../../nbs/privacy/05_classifiers.ipynb #41e1c13e

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError
-from ..data.views import Source, comparable, keyed_events
+from ..base.errors import InputError
+from ..cohort.cohort import Cohort
+from ..cohort.views import Source, comparable, keyed_events
 from .report import Audit
 from .tables import encode
 from .verdict import audit_records, check_options, shared

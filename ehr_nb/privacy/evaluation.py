@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from ..data.errors import check_choice, check_number
+from ..base.errors import check_choice, check_number
 from .attacks import Summary, calc_membership_inference, calc_nnaar, summarised
 from .classifiers import Fitted, train_lstm_model, train_sklearn_model
 from .tables import check_tables, named, ones, ranked, shared_codes, visit_counts

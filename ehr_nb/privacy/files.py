@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data.errors import InputError
-from ..data.tables import fold
-lazy from ..data.frames import read_frame
+from ..base.errors import InputError
+from ..ingest.tables import fold
+lazy from ..ingest.frames import read_frame
 
 # %% ../../nbs/privacy/02_files.ipynb #aa28b595
 def read_ehr(

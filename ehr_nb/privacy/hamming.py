@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.errors import InputError, check_number
-from ..data.figures import panels
+from ..base.errors import InputError, check_number
+from ..base.figures import panels
 from .distances import nearest
 from .tables import ones
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..data.progress import tqdm
+from ..base.progress import tqdm
 from .distances import nearest
 from .tables import Records
 

@@ -21,8 +21,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.stats import hypergeom
 
-from ..data.figures import panels
-from ..data.pages import write_page
+from ..base.figures import panels
+from ..base.pages import write_page
 
 # %% ../../nbs/privacy/11_report.ipynb #9e80469c
 _HEADLINES = frozendict(

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 
 # %% ../../nbs/privacy/01_tables.ipynb #6104c063
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal"}

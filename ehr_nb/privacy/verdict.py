@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError, check_number
+from ..base.errors import InputError, check_number
 from . import checks
 from .attacks import membership_runs, nnaar_runs, summarised
 from .files import read_ehr

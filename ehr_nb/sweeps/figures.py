@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..data.figures import literal, panels
+from ..base.figures import literal, panels
 from .scores import COSTS, main_grid
 
 # %% ../../nbs/sweeps/13_figures.ipynb #39968ea4

@@ -16,9 +16,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..data.errors import InputError, check_choice
-from ..data.sources import labels_of
-from ..data.yaml_files import read_yaml
+from ..base.errors import InputError, check_choice
+from ..base.yaml_files import read_yaml
+from ..sources import labels_of
 from .notebooks import Experiment, find_file
 from .parameters import PATHS, TypedLoader
 from .results import plain

@@ -18,7 +18,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Self
 
-from ..data.errors import InputError, check_choice
+from ..base.errors import InputError, check_choice
 
 # %% ../../nbs/sweeps/00_notebooks.ipynb #56512ce9
 def find_file(name: str | os.PathLike[str], what: str, *suffixes: str) -> Path:

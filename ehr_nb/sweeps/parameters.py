@@ -13,8 +13,8 @@ from typing import Any
 
 import yaml
 
-from ..data.errors import InputError
-from ..data.yaml_files import TextLoader
+from ..base.errors import InputError
+from ..base.yaml_files import TextLoader
 
 # %% ../../nbs/sweeps/01_parameters.ipynb #3da81eca
 _WORDS = frozendict({"true": True, "false": False, "null": None, "none": None, "~": None, "": None})

@@ -21,7 +21,7 @@ import psutil
 from joblib import cpu_count
 lazy from distributed import Client
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .workers import Job, run_job
 
 type Submit = Callable[[Job], Future[str]]

@@ -9,7 +9,7 @@ __all__ = ['report']
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode, from_dict
 
-from ..data.pages import page
+from ..base.pages import page
 
 # %% ../../nbs/sweeps/03_reports.ipynb #ae2935b0
 def report(notebook: NotebookNode, title: str) -> str:

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..data.pages import write_text
+from ..base.pages import write_text
 
 RESULT, NOTEBOOK, REPORT = "result.json", "notebook.ipynb", "report.html"
 DRAFT, RUNNING = ".experiment.result", "EHR_NB_RUNNING"

@@ -25,9 +25,9 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbconvert.preprocessors.coalescestreams import CoalesceStreamsPreprocessor
 
-from ..data.errors import ExperimentError as ExperimentError
-from ..data.errors import InputError
-from ..data.pages import write_text
+from ..base.errors import ExperimentError as ExperimentError
+from ..base.errors import InputError
+from ..base.pages import write_text
 from .notebooks import Experiment
 from .reports import report
 from .results import DRAFT, NOTEBOOK, REPORT, RESULT, RUNNING, plain

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.pages import Prose
+from ..base.pages import Prose
 from .table import variant
 
 # %% ../../nbs/sweeps/11_scores.ipynb #f472335b

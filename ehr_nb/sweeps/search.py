@@ -21,9 +21,9 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..data.errors import ExperimentError, InputError, check_number
-from ..data.pages import write_text
-from ..data.sources import PREPARATION, is_cohort, preparation
+from ..base.errors import ExperimentError, InputError, check_number
+from ..base.pages import write_text
+from ..sources import PREPARATION, is_cohort, preparation
 from .grids import Setting, describe, read_grid
 from .identity import digest, identity, input_paths, short_hash, stamp
 from .results import REPORT
@@ -37,7 +37,7 @@ from ehr_nb.sweeps.table import (
     write_plans,
 )
 from .workers import Job
-lazy from ..data.prepare import prepare
+lazy from ..ingest.prepare import prepare
 lazy from .pools import dask_pool, local_pool
 lazy from .runner import run_experiment
 

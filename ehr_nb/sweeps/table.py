@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from ..data.cohort import Cohort
-from ..data.export import for_spreadsheets
-from ..data.folders import read_manifest
-from ..data.pages import write_text
-from ..data.sources import is_cohort
+from ..base.folders import read_manifest
+from ..base.pages import write_text
+from ..cohort.cohort import Cohort
+from ..cohort.export import for_spreadsheets
+from ..sources import is_cohort
 from .grids import describe
 from .results import RESULT, is_finished
 from .workers import log_file, run_folder

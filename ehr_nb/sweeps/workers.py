@@ -21,8 +21,8 @@ from typing import Any
 import psutil
 from filelock import FileLock
 
-from ..data.errors import ExperimentError, InputError
-from ..data.pages import write_text
+from ..base.errors import ExperimentError, InputError
+from ..base.pages import write_text
 from .identity import stamp
 from .results import RESULT, is_finished
 lazy from .runner import run_experiment

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError, check_choice
-from ..data.features import features_like
-from ..data.views import Source, Subset, comparable, of_split
-from ..models.vocabulary import MIN_PATIENTS
+from ..base.errors import InputError, check_choice
+from ..base.patients import MIN_PATIENTS
+from ..cohort.cohort import Cohort
+from ..cohort.features import features_like
+from ..cohort.views import Source, Subset, comparable, of_split
 from . import plots
 from .figures import COMMONEST, Sample, figures
 from .scores import Scorer

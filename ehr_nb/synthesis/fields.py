@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..data.cohort import EVENT_SCHEMA, Cohort
+from ..cohort.cohort import EVENT_SCHEMA, Cohort
 from ..models.batches import Ints
 from .grammar import Grammar, column_places, waits
 from .slots import CODES, EMPTY, FIRST_STRING, KNOTS, Bin, Slot

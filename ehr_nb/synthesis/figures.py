@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..data.views import keyed_events
+from ..cohort.views import keyed_events
 
 # %% ../../nbs/synthesis/20_figures.ipynb #4be56f59
 COMMONEST, _PAIRS = 20, 10

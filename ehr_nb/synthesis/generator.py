@@ -24,11 +24,12 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from ..data.cohort import Cohort, drafting, labels_to_json, write_cohort
-from ..data.errors import InputError, check_number
-from ..data.progress import tqdm
-from ..data.splits import split_patients
-from ..data.views import as_cohort
+from ..base.errors import InputError, check_number
+from ..base.progress import tqdm
+from ..cohort.cohort import Cohort, drafting, write_cohort
+from ..cohort.labels import labels_to_json
+from ..cohort.splits import split_patients
+from ..cohort.views import as_cohort
 from ..models.architecture import Architecture
 from ..models.prior import Trunk
 from ..models.serialization import Serializer

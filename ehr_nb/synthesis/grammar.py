@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError
+from ..base.errors import InputError
+from ..base.patients import MIN_PATIENTS, grouped
+from ..cohort.cohort import Cohort
 from ..models.serialization import gap_minutes, training_events
-from ..models.vocabulary import MIN_PATIENTS
 from .slots import Bin, Slot
-from .tally import Tally, Uses, cell_rows, grouped, numbers
+from .tally import Tally, Uses, cell_rows, numbers
 
 # %% ../../nbs/synthesis/02_grammar.ipynb #40f0bb32
 def _evidence(events: pa.Table, columns: Mapping[str, list[str]]) -> Counter[tuple[str, str]]:

@@ -8,8 +8,8 @@ __all__ = ['token_grids']
 # %% ../../nbs/synthesis/25_grids.ipynb #0fe82791
 import numpy as np
 
-from ..data.errors import check_number
-from ..data.views import Source, comparable
+from ..base.errors import check_number
+from ..cohort.views import Source, comparable
 from ..models.batches import Corpus, Ints, unpack
 from ..models.serialization import Serializer
 from ..models.vocabulary import Limits

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from ..data.errors import InputError, check_choice
+from ..base.errors import InputError, check_choice
 from ..training.targets import Targets
 
 # %% ../../nbs/synthesis/05_labels.ipynb #72f0e342

@@ -18,9 +18,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..data.cohort import Cohort
-from ..data.progress import tqdm
-from ..data.views import Cut
+from ..base.progress import tqdm
+from ..cohort.cohort import Cohort
+from ..cohort.views import Cut
 from ..models.batches import Ints
 from ..models.prior import Trunk
 from .field_prior import FieldPrior

@@ -14,8 +14,8 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from ..data.figures import literal, panels
-from ..models.vocabulary import MIN_PATIENTS
+from ..base.figures import literal, panels
+from ..base.patients import MIN_PATIENTS, shared_range
 from .figures import Sample
 
 # %% ../../nbs/synthesis/22_plots.ipynb #90ca3651
@@ -31,10 +31,11 @@ def plot_values(real: Sample, synthetic: Sample, keys: Sequence[str], patients: 
     rows = -(-len(keys) // 4)
     axes = panels(9, 0.3 + 1.6 * rows, columns=4, rows=rows)
     for ax, key in zip(axes, keys, strict=False):
-        by_patient = real.measured[key].groupby(patients[real.measured[key]["stay"]])["value"]
-        low = by_patient.min().nsmallest(MIN_PATIENTS + 1).iloc[-1]
-        high = by_patient.max().nlargest(MIN_PATIENTS + 1).iloc[-1]
-        low, high = np.quantile(real.values(key), [0.005, 0.995]).clip(*sorted([low, high]))
+        own = real.measured[key]
+        low, high = shared_range(own["value"], patients[own["stay"]], MIN_PATIENTS + 1)
+        low, high = np.quantile(real.values(key), [0.005, 0.995]).clip(
+            min(low, high), max(low, high)
+        )
         edges = np.histogram_bin_edges([low, high], 24)
         for (name, colour), sample in zip(COLOURS.items(), (real, synthetic), strict=True):
             shares = np.histogram(sample.values(key), edges)[0] / max(1, len(sample.values(key)))

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from ..data.errors import InputError, check_choice, check_number
+from ..base.errors import InputError, check_choice, check_number
 from ..models.architecture import Architecture
 from ..models.plans import PIECES
 from ..training.settings import SETTINGS, Schedule, from_settings, plain, resolve

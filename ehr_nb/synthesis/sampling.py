@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from ..models.batches import Ints
 from .methods import Draft
 

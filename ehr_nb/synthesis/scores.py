@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..data.cohort import Cohort, event_text
+from ..cohort.cohort import Cohort, event_text
 from ..models.serialization import training_events
 from ..models.vocabulary import Kind, Vocabulary
 from .tally import Tally, cell_rows, number

@@ -15,7 +15,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri
 
-from ..models.vocabulary import MIN_PATIENTS
+from ..base.patients import MIN_PATIENTS, is_shared
 from .tally import Uses, number
 
 # %% ../../nbs/synthesis/01_slots.ipynb #245b0f9f
@@ -30,7 +30,7 @@ def _fifth(values: Iterable[tuple[float, Uses]]) -> float:
     met: set[int] = set()
     for value, uses in values:
         met |= uses.patients
-        if len(met) >= MIN_PATIENTS:
+        if is_shared(len(met)):
             return value
     return np.nan
 

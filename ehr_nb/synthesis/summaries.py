@@ -10,8 +10,8 @@ import math
 
 import pandas as pd
 
-from ..data.cohort import Cohort
-from ..data.pages import Prose
+from ..base.pages import Prose
+from ..cohort.cohort import Cohort
 from .fidelity import NAMES, Fidelity
 from .scores import SCORES
 from ..training.run import Run

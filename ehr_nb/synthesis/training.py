@@ -16,10 +16,10 @@ import pandas as pd
 import torch
 from torch import nn
 
-from ..data.cohort import Cohort
-from ..data.folders import check_target
-from ..data.origins import check_same_splits, origins, pooled_stays
-from ..data.views import Cut, of_split
+from ..base.folders import check_target
+from ..cohort.cohort import Cohort
+from ..cohort.origins import check_same_splits, origins, pooled_stays
+from ..cohort.views import Cut, of_split
 from ..models.serialization import Serializer
 from .fields import Fields
 from .generator import Generator

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from ..data.cohort import Label
+from ..cohort.labels import Label
 from ..models.batches import Ints
 from ..training.boosting import boosted_features
 from ..training.targets import Targets

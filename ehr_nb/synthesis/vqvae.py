@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..data.cohort import EVENT_SCHEMA, Cohort
+from ..cohort.cohort import EVENT_SCHEMA, Cohort
 from ..models.architecture import Architecture
 from ..models.batches import Batch, Ints, distinct
 from ..models.code_prior import CodePrior

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..data.cohort import Cohort
-from ..data.progress import tqdm
+from ..base.progress import tqdm
+from ..cohort.cohort import Cohort
 from ..models.batches import Ints
 from .metrics import Floats
 from .targets import Targets

@@ -18,8 +18,8 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from ..data.cohort import Cohort
-from ..data.folders import writing
+from ..base.folders import writing
+from ..cohort.cohort import Cohort
 
 type Tensors = dict[str, dict[str, Tensor]]  # named groups of named tensors
 

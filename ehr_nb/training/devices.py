@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from ..data.errors import check_choice
+from ..base.errors import check_choice
 
 # %% ../../nbs/training/05_devices.ipynb #211c951e
 def pick_device(name: str | torch.device) -> torch.device:

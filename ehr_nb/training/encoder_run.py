@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from ..data.cohort import Cohort, labels_to_json
-from ..data.errors import InputError
-from ..data.origins import check_same_splits, origins
-from ..data.progress import tqdm
-from ..data.views import Source, as_cohort
+from ..base.errors import InputError
+from ..base.progress import tqdm
+from ..cohort.cohort import Cohort
+from ..cohort.labels import labels_to_json
+from ..cohort.origins import check_same_splits, origins
+from ..cohort.views import Source, as_cohort
 from ..models.architecture import Architecture
 from ..models.batches import Batch, Ints
 from ..models.serialization import Serializer

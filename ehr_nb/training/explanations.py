@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError
+from ..base.errors import InputError
+from ..cohort.cohort import Cohort
 
 # %% ../../nbs/training/08_explanations.ipynb #b34ab438
 def one_stay(cohort: Cohort, stay_id: int | str) -> pa.Table:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError
+from ..base.errors import InputError
 from .encoder_run import EncoderRun
 from .objectives import Objective
 from .targets import Targets

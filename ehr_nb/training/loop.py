@@ -20,8 +20,8 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 lazy from lightning.fabric import Fabric
 lazy from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 
-from ..data.errors import InputError
-from ..data.progress import tqdm
+from ..base.errors import InputError
+from ..base.progress import tqdm
 from ..models.batches import Ints
 from .checkpoints import Checkpoint
 from .devices import seeded

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from ..data.cohort import Cohort
-from ..data.errors import check_choice
-from ..data.figures import literal, panels
-from ..data.views import Subset
-from ..models.vocabulary import MIN_PATIENTS
+from ..base.errors import check_choice
+from ..base.figures import literal, panels
+from ..base.patients import MIN_PATIENTS
+from ..cohort.cohort import Cohort
+from ..cohort.views import Subset
 from .encoder_run import EncoderRun
 from .metrics import Floats
 from .run import Run

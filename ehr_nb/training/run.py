@@ -23,10 +23,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
-from ..data.cohort import Cohort, labels_from_json
-from ..data.errors import InputError
-from ..data.folders import SEAL, damaged, publishing, read_manifest, write_manifest
-from ..data.views import Source
+from ..base.errors import InputError
+from ..base.folders import SEAL, damaged, publishing, read_manifest, write_manifest
+from ..cohort.cohort import Cohort
+from ..cohort.labels import labels_from_json
+from ..cohort.views import Source
 from ..models.ranks import Ranks
 from ..models.serialization import Serializer
 from ..models.vocabulary import Vocabulary

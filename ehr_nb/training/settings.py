@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError, check_choice, check_number
+from ..base.errors import InputError, check_choice, check_number
 from ..models.architecture import LARGEST, Architecture
 
 # %% ../../nbs/training/04_settings.ipynb #9673ce96

@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.cohort import Cohort
-from ..data.pages import Prose
+from ..base.pages import Prose
+from ..cohort.cohort import Cohort
 from .encoder_run import EncoderRun
 from .metrics import METRICS
 from .run import Run

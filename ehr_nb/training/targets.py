@@ -15,10 +15,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.cohort import Label
-from ..data.errors import InputError
-from ..data.labels import DIAGNOSIS, OUTCOMES
-from ..models.vocabulary import MIN_PATIENTS
+from ..base.errors import InputError
+from ..base.patients import is_shared
+from ..cohort.labels import DIAGNOSIS, OUTCOMES, Label
 from .metrics import Floats, label_metrics
 
 # %% ../../nbs/training/01_targets.ipynb #36406469
@@ -57,7 +56,7 @@ class Targets:
                 rows = training[["patient_id", name]].explode(name).dropna()
                 patients = rows.groupby(rows[name].astype(str))["patient_id"].nunique()
                 known = [str(c) for c in label.classes if c != RARE]
-                common = [c for c in known if patients.get(c, 0) >= MIN_PATIENTS]
+                common = [c for c in known if is_shared(patients.get(c, 0))]
                 if len(common) < len(known) or RARE in patients:
                     labels[name] = Label(label.kind, (*common, RARE))
         return Targets(labels)

@@ -16,11 +16,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..data.cohort import Cohort
-from ..data.errors import InputError, check_choice
-from ..data.folders import check_target
-from ..data.origins import check_same_splits, origins, pooled_stays
-from ..data.views import Source, as_cohort
+from ..base.errors import InputError, check_choice
+from ..base.folders import check_target
+from ..cohort.cohort import Cohort
+from ..cohort.origins import check_same_splits, origins, pooled_stays
+from ..cohort.views import Source, as_cohort
 from ..models.batches import Corpus, Ints
 from ..models.item_batches import ItemCorpus
 from ..models.serialization import Serializer
