@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['index_page', 'run_demo']
 
-# %% ../nbs/interface/04_demo.ipynb #1066726e
+# %% ../nbs/interface/04_demo.ipynb #2d0c6e21
 import sys
 from collections.abc import Mapping
 from html import escape
@@ -14,6 +14,7 @@ from typing import Any
 
 from .base.errors import check_number
 from .base.pages import check_page, page, write_text
+from .cohort.labels import usual_label
 from .sources import cohort_from
 from .sweeps.results import REPORT
 from .sweeps.runner import run_experiment
@@ -64,7 +65,7 @@ def index_page(results: Mapping[str, Mapping[str, Any]]) -> str:
         "ehr_nb demo", "\n".join([f"<h1>ehr_nb demo</h1><p>{escape(about)}</p>", *sections])
     )
 
-# %% ../nbs/interface/04_demo.ipynb #5961ba6c
+# %% ../nbs/interface/04_demo.ipynb #703f75e6
 def run_demo(
     out: Path, *, data: Path | None = None, layout: str = "auto", minutes: float = 1
 ) -> Path:
@@ -78,9 +79,8 @@ def run_demo(
     cohort = cohort_from(data, index.parent, layout=layout)
 
     experiments: dict[str, dict[str, Any]] = {"reconstruct": {}}
-    if cohort.labels:
-        label = "mortality" if "mortality" in cohort.labels else next(iter(cohort.labels))
-        experiments["predict"] = {"task": label}
+    if classes := [name for name, own in cohort.labels.items() if own.kind != "number"]:
+        experiments["predict"] = {"task": usual_label(classes)}
     else:
         print("This cohort has no label, so there is nothing to predict", file=sys.stderr)
     experiments["generate"] = {}

@@ -17,9 +17,10 @@ lazy from .ingest.layout import Layout, load_layout
 lazy from .ingest.prepare import open_source, prepare
 lazy from .simulation.simulate import simulate
 
-# %% ../nbs/interface/00_sources.ipynb #e2669dfa
+# %% ../nbs/interface/00_sources.ipynb #423414d6
 PREPARATION = (
     "layout",
+    "inputs",
     "task_file",
     "observation_hours",
     "min_stay_hours",
@@ -59,7 +60,7 @@ def cohort_from(data: str | Path | None, out: str | Path, **options: Any) -> Coh
         data = simulate(Path(out, "raw"), layout=given.get("layout", "mimic-iv"))
     return prepare(data, Path(out, "cohort"), **given)
 
-# %% ../nbs/interface/00_sources.ipynb #9bd9bb7d
+# %% ../nbs/interface/00_sources.ipynb #2818aa06
 @cache
 def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     """The labels that `cohort_from` would give, without preparing anything."""
@@ -72,12 +73,15 @@ def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     layout = load_layout(options.pop("layout", "mimic-iv"))
     if not isinstance(layout, Layout) or options.pop("task_file", None):
         raise InputError("Give the MEDS dataset as data.")
+    layout.tables(options.pop("inputs", "all"))
     layout.window(options)
     return layout.labels
 
 
 def check_source(data: str | Path | None, labels: str | Sequence[str] = (), **options: Any) -> None:
     """Raise an `InputError` unless `cohort_from` can work, and gives these `labels`."""
+    if isinstance(options.get("inputs"), list):
+        options["inputs"] = tuple(map(str, options["inputs"]))
     for name, value in {"data": data, **options}.items():
         if isinstance(value, list | dict):
             raise InputError(f"{name} takes one value, not {value!r}.")

@@ -11,8 +11,9 @@ import torch
 
 import ehr_nb
 from ehr_nb import InputError
-from ehr_nb.cohort.cohort import EVENT_SCHEMA, drafting, write_cohort
 from ehr_nb.cohort.examples import toy_cohort
+from ehr_nb.cohort.items import EVENT_SCHEMA
+from ehr_nb.cohort.storage import drafting, write_cohort
 from ehr_nb.training import loop
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most events that the model writes")

@@ -11,8 +11,8 @@ from bs4 import BeautifulSoup
 
 import ehr_nb
 from ehr_nb import InputError, privacy
-from ehr_nb.cohort.cohort import drafting, write_cohort
 from ehr_nb.cohort.examples import toy_cohort
+from ehr_nb.cohort.storage import drafting, write_cohort
 from ehr_nb.privacy.distances import patient_distances
 from ehr_nb.privacy.examples import patients
 from ehr_nb.privacy.tables import encode, named

@@ -14,8 +14,8 @@ import pytest
 import torch
 
 import ehr_nb
-from ehr_nb.cohort.cohort import drafting, write_cohort
 from ehr_nb.cohort.examples import toy_cohort
+from ehr_nb.cohort.storage import drafting, write_cohort
 
 QUICK = dict(preset="small", epochs=2, device="cpu", quiet=True)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MERGED', 'Inputs', 'check_inputs', 'score_inputs']
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #7e74bdfa
+# %% ../../nbs/fedscore/31_inputs.ipynb #c2a1e7ca
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +16,14 @@ import pandas as pd
 
 from ..base.errors import InputError, check_choice, check_number
 from ..base.pages import Prose
+from ..cohort.labels import usual_label
 from .columns import find, fold
 from .examples import trial
 from ..ingest.frames import check_columns, read_frame
 from ..sources import check_source, cohort_from
 lazy from .estimator import site_names
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #907c4bcf
+# %% ../../nbs/fedscore/31_inputs.ipynb #9865112a
 _ITEMS, MERGED = 40, "smaller sites"
 
 
@@ -35,13 +36,14 @@ class Inputs:
     sites: np.ndarray
     patients: np.ndarray | None
     kind: str
+    definition: str = ""  # of the outcome
 
     def describe(self) -> Prose:
         sites = len(set(self.sites))
         text = (
             f"{len(self.X):,} {self.kind} rows at {sites} site{'s' * (sites > 1)}, with "
-            f"{self.X.shape[1]:,} candidate variables for {self.y.name}."
-        )
+            f"{self.X.shape[1]:,} candidate variables for {self.y.name}. {self.definition}"
+        ).strip()
         if MERGED in self.sites:
             text += f" Sites under min_site_rows are treated as one, called {MERGED!r}."
         return Prose(
@@ -49,7 +51,7 @@ class Inputs:
             + f" Results on {self.kind} data support no clinical claim." * (self.kind != "real")
         )
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #883d0b18
+# %% ../../nbs/fedscore/31_inputs.ipynb #c6e0f83e
 def _named(*given: str | Sequence[str] | None) -> list[str]:
     lists = (one if isinstance(one, list | tuple) else [one] for one in given)
     return [str(name) for names in lists for name in names if name is not None]
@@ -71,7 +73,7 @@ def check_inputs(
             raise InputError(
                 "site, patients and exclude are for a table. To choose features, use variables."
             )
-        check_source(data, outcome or "mortality", **options)
+        check_source(data, outcome or (), **options)
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"{given[0]} is for raw tables, and does not apply to one table.")
     elif data is not None:
@@ -79,7 +81,7 @@ def check_inputs(
         if outcome is None:
             raise InputError(f"Name the outcome's column in {data}, as in outcome=died.")
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #abe58e73
+# %% ../../nbs/fedscore/31_inputs.ipynb #c8b237ae
 def score_inputs(
     data: str | Path | None,
     out: str | Path,
@@ -93,8 +95,11 @@ def score_inputs(
     """`data` is a table's file, a folder as for `cohort_from`, or None for a simulated trial."""
     check_inputs(data, outcome, site, exclude, min_site_rows, patients, **options)
     people: np.ndarray | None
+    definition = ""
     if data is not None and Path(data).expanduser().is_dir():
-        cohort, outcome = cohort_from(data, out, **options), outcome or "mortality"
+        cohort = cohort_from(data, out, **options)
+        outcome = outcome or usual_label(cohort.labels)
+        definition = cohort.labels[outcome].definition
         check_choice(
             "outcome", outcome, [k for k, own in cohort.labels.items() if own.kind == "binary"]
         )
@@ -114,4 +119,6 @@ def score_inputs(
     if 0 < small.sum() < min_site_rows / 4 and not small.all():  # too few even together
         small |= names == names[~small][sizes[~small].argmin()]
     sites = np.where(small, MERGED, names.astype(object))
-    return Inputs(X, y, site_names(None, len(X)) if len(set(sites)) == 1 else sites, people, kind)
+    return Inputs(
+        X, y, site_names(None, len(X)) if len(set(sites)) == 1 else sites, people, kind, definition
+    )

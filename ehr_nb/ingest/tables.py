@@ -29,7 +29,7 @@ import pyarrow.parquet as pq
 from ..base.errors import InputError
 from .cells import quote
 
-# %% ../../nbs/ingest/03_tables.ipynb #da9891b1
+# %% ../../nbs/ingest/03_tables.ipynb #eaf25aa1
 def fold(name: object) -> str:
     """What two spellings of a column's name have in common."""
     return " ".join(normalize("NFC", str(name)).split()).casefold()
@@ -109,11 +109,17 @@ def _csv(path: Path, encoding: str) -> Table:
     return Table(path, tuple(rows[skip]), source, separator)
 
 
+def _as_text(column: str, kind: pa.DataType) -> str:
+    if pa.types.is_duration(kind):  # Parquet itself stores only a count
+        scale = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}[kind.unit]
+        return f"to_microseconds({column} {scale})::VARCHAR"
+    return f"nullif({column}::VARCHAR, {quote('nan' if pa.types.is_floating(kind) else '')})"
+
+
 def _parquet(path: Path) -> Table:
     schema = pq.read_schema(path)
     columns = ", ".join(
-        f"nullif(#{i + 1}::VARCHAR, {quote('nan' if pa.types.is_floating(kind) else '')}) AS c{i}"
-        for i, kind in enumerate(schema.types)
+        f"{_as_text(f'#{i + 1}', kind)} AS c{i}" for i, kind in enumerate(schema.types)
     )
     source = f"(SELECT {columns} FROM read_parquet({sql_path(path)}, hive_partitioning = false))"
     return Table(path, tuple(schema.names), source)

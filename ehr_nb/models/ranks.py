@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Ranks']
 
-# %% ../../nbs/models/03_ranks.ipynb #cb33e8b1
+# %% ../../nbs/models/03_ranks.ipynb #abdad0a2
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,28 +17,26 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from ..base.patients import shared_range
-from ..cohort.features import item_keys
+from ..cohort.items import UNIT_MARK, item_keys, without_units
 
 type Floats = NDArray[np.float64]
 
-# %% ../../nbs/models/03_ranks.ipynb #7bc65296
+# %% ../../nbs/models/03_ranks.ipynb #cbd9899a
 _LEVELS = np.r_[0, ndtr(np.linspace(-3, 3, 63)), 1]
-
-
-def _keys(events: pa.Table) -> pa.ChunkedArray:
-    return item_keys(events).dictionary_encode()
 
 
 @dataclass(frozen=True)
 class Ranks:
-    """For each `table/item`, some of its values and their ranks."""
+    """For each item's key, some of its values and their ranks."""
 
     knots: dict[str, tuple[list[float], list[float]]] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, training: Iterable[pa.Table]) -> Ranks:
         """Fit on tables of training events, which have a `patient` column."""
-        parts = (e.select(["patient", "value"]).append_column("key", _keys(e)) for e in training)
+        parts = (
+            e.select(["patient", "value"]).append_column("key", item_keys(e)) for e in training
+        )
         knots = {}
         for key, uses in pa.concat_tables(parts).to_pandas().dropna().groupby("key", observed=True):
             low, high = shared_range(uses["value"], uses["patient"])
@@ -49,10 +48,15 @@ class Ranks:
                 knots[str(key)] = (at.tolist(), (below / len(values)).tolist())
         return cls(knots)
 
+    @cached_property
+    def by_unit(self) -> bool:
+        """Whether the training events had units. If not, those of other cohorts are passed over."""
+        return any(UNIT_MARK in key for key in self.knots)
+
     def __call__(self, events: pa.Table) -> Floats:
         """Each event's rank; NaN if it has no number, or its item no ranks."""
         values, ranks = events["value"].to_numpy(), np.full(len(events), np.nan)
-        keys = pd.Series(_keys(events).to_pandas())
+        keys = pd.Series(item_keys(events if self.by_unit else without_units(events)).to_pandas())
         for key, rows in keys.groupby(keys, observed=True).indices.items():
             if key in self.knots:
                 ranks[rows] = np.interp(values[rows], *self.knots[str(key)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['gap_minutes', 'gap_tokens', 'training_events', 'Serializer']
 
-# %% ../../nbs/models/05_serialization.ipynb #3f91f3ad
+# %% ../../nbs/models/05_serialization.ipynb #95b70a57
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.patients import grouped
-from ..cohort.cohort import NUMBER, Cohort
+from ..cohort.cohort import Cohort
+from ..cohort.items import EVENT_SCHEMA, NUMBER, UNIT_MARK, room_needed, with_units
 from .batches import EVENT, Corpus, Ints, distinct
 from .item_batches import ITEM_EVENT, ItemCorpus
 from .ranks import Floats, Ranks
@@ -51,14 +52,16 @@ def gap_tokens(gaps: Floats, edges: Sequence[float]) -> Ints:
     bins = FIRST_GAP_BIN + np.searchsorted(edges, gaps, side="left")
     return np.select([np.isnan(gaps), gaps == 0], [LAST_EVENT, NO_GAP], bins)
 
-# %% ../../nbs/models/05_serialization.ipynb #907bd204
-def training_events(cohorts: Sequence[Cohort]) -> Iterator[pa.Table]:
+# %% ../../nbs/models/05_serialization.ipynb #48852242
+def training_events(
+    cohorts: Sequence[Cohort], columns: Sequence[str] = tuple(EVENT_SCHEMA.names[1:])
+) -> Iterator[pa.Table]:
     """The training split's events in pieces, with a number for the patient in `patient`."""
     for cohort in cohorts:
         stays = cohort.stays
         trains = (stays["split"] == "train").to_numpy(bool)
         patients = pd.util.hash_array(stays["patient_id"].astype(str).to_numpy(object))
-        for _, events in cohort.chunks():
+        for _, events in cohort.chunks(columns=columns):
             stay = events["stay"].to_numpy()
             if trains[stay].any():
                 yield events.append_column("patient", pa.array(patients[stay])).filter(trains[stay])
@@ -74,7 +77,7 @@ def _usage(events: pa.Table) -> Iterator[Usage]:
         uses = grouped(pa.table({"text": texts, "patient": patients}), ["text"])
         yield from ((text, count, some) for (text,), count, some in uses)
 
-# %% ../../nbs/models/05_serialization.ipynb #54926125
+# %% ../../nbs/models/05_serialization.ipynb #2163428f
 def _running_sum(values: Ints, group: Ints) -> Ints:
     return pd.Series(values).groupby(group, sort=False).cumsum().to_numpy()
 
@@ -106,7 +109,8 @@ class Serializer:
     def with_ranks(self, cohorts: Sequence[Cohort]) -> Serializer:
         """This serializer, with ranks from the training splits for the items that had none."""
         known = self.ranks.knots if self.ranks else {}
-        return replace(self, ranks=Ranks(Ranks.fit(training_events(cohorts)).knots | known))
+        numbers = training_events(cohorts, ["table", "item", "unit", "value"])
+        return replace(self, ranks=Ranks(Ranks.fit(numbers).knots | known))
 
     def _spell(
         self, events: pa.Table, limit: int, without: Floats | None = None
@@ -152,10 +156,8 @@ class Serializer:
         stay = np.unique(events["stay"].to_numpy(), return_inverse=True)[1]
         lengths = np.bincount(stay)
         size = np.diff(texts.offsets.to_numpy())
-        events_to_end = np.cumsum(lengths)[stay] - np.arange(len(stay))
-        tokens_to_end = _running_sum(size[::-1], stay[::-1])[::-1]
-        keep = (events_to_end <= limits.max_events) & (tokens_to_end <= limits.max_tokens)
-
+        keep = room_needed(events) <= limits.max_events
+        keep &= room_needed(events, size) <= limits.max_tokens
         kept = np.bincount(stay[keep])
         counts = (
             kept,
@@ -175,9 +177,14 @@ class Serializer:
         )
         ranked = np.where(np.isnan(records["rank"]), np.nan, events["value"].to_numpy())
         briefs, _ = self._spell(events, limits.event_tokens, without=ranked)
-        items = events["item"].combine_chunks().dictionary_encode()
+        items = (
+            (with_units(events) if self.ranks.by_unit else events)["item"]
+            .combine_chunks()
+            .dictionary_encode()
+        )
         names = self.vocabulary.encode(
-            [name or " " for name in items.dictionary.to_pylist()], Kind.VALUE
+            [name.replace(UNIT_MARK, " ") or " " for name in items.dictionary.to_pylist()],
+            Kind.VALUE,
         )
         names = pc.list_slice(names, 0, limits.event_tokens).take(items.indices)
         texts, which = distinct(pa.concat_arrays([texts.filter(keep), briefs, names]))

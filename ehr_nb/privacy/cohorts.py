@@ -18,14 +18,16 @@ from .report import Audit
 from .tables import encode
 from .verdict import audit_records, check_options, shared
 
-# %% ../../nbs/privacy/13_cohorts.ipynb #c0ed9261
+# %% ../../nbs/privacy/13_cohorts.ipynb #491b2829
 _BINS, _PERIODS = 10, 4
 
 
 def long_frames(real: Cohort, synthetic: Cohort) -> list[pd.DataFrame]:
     """Both cohorts as distinct rows of `stay` (its position), `period` and `code`."""
     events = [
-        keyed_events(part for _, part in c.chunks(columns=["minute", "table", "item", "value"]))
+        keyed_events(
+            part for _, part in c.chunks(columns=["minute", "table", "item", "unit", "value"])
+        )
         for c in (real, synthetic)
     ]
     events[0] = events[0][events[0]["key"].isin(events[1]["key"].cat.categories)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DATABASES', 'mimic_iv', 'mimic_iii', 'eicu']
 
-# %% ../../nbs/simulation/01_transcribe.ipynb #79ce20d5
+# %% ../../nbs/simulation/01_transcribe.ipynb #c6b83048
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from .hospital import HOUR, INFUSIONS, LABS, Hospital
+from .hospital import HOUR, INFUSIONS, LABS, OUTPUTS, PROCEDURES, VITALS, Hospital
 
 type Tables = dict[str, pd.DataFrame]  # by file name, without its extension
 
@@ -45,8 +45,9 @@ _PLACES = pd.DataFrame(
     index=["mimic-iv", "mimic-iii", "eicu"],
 ).T
 
-# %% ../../nbs/simulation/01_transcribe.ipynb #2ec32a2e
-_LAB_IDS, _INFUSION_IDS = 50_000, 220_000
+# %% ../../nbs/simulation/01_transcribe.ipynb #46b89fd4
+_LAB_IDS, _ICU_IDS = 50_000, 220_000
+_ICU_ITEMS = pd.Index(pd.concat([INFUSIONS, VITALS, OUTPUTS, PROCEDURES])["item"])
 _COMMENT = 'Hemolyzed, marked "repeat".\nCalled to ___.'
 
 
@@ -61,8 +62,12 @@ def _stay_cells(stays: pd.DataFrame, layout: str) -> dict[str, Any]:
         "hospital_expire_flag": died.astype(int),
         "stay_id": stays["stay"],
         "icustay_id": stays["stay"],
-        "first_careunit": "MICU",
-        "last_careunit": "MICU",
+        "admission_type": np.where(stays["urgent"], "URGENT", "ELECTIVE"),
+        "admission_location": np.where(stays["urgent"], "EMERGENCY ROOM", "PHYSICIAN REFERRAL"),
+        "race": stays["ethnicity"].str.upper(),
+        "ethnicity": stays["ethnicity"].str.upper(),
+        "first_careunit": stays["unit"],
+        "last_careunit": stays["unit"],
         "intime": stays["intime"],
         "outtime": _clock(stays, "length"),
         "los": (stays["length"] / (24 * HOUR)).round(4),
@@ -103,23 +108,37 @@ def _drug_cells(rng: Generator, drugs: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _infusion_cells(infusions: pd.DataFrame) -> dict[str, Any]:
+def _bedside_cells(rows: pd.DataFrame) -> dict[str, Any]:
     return {
-        "stay_id": infusions["stay"],
-        "icustay_id": infusions["stay"],
-        "itemid": _INFUSION_IDS + infusions["number"],
-        "starttime": _clock(infusions, "minute"),
-        "charttime": _clock(infusions, "minute"),
-        "endtime": _clock(infusions, "until"),
-        "storetime": _clock(infusions, "recorded"),
+        "stay_id": rows["stay"],
+        "icustay_id": rows["stay"],
+        "itemid": _ICU_IDS + _ICU_ITEMS.get_indexer(pd.Index(rows["item"])),
+        "starttime": _clock(rows, "minute"),
+        "charttime": _clock(rows, "minute"),
+        "endtime": _clock(rows, "until"),
+        "storetime": _clock(rows, "recorded"),
+        "value": rows["value"],
+        "valuenum": rows["value"],
+        "valueuom": rows["unit"],
+        "error": rows["void"].astype(int),
+        "iserror": rows["void"].astype(int),
+        "cancelreason": (rows["void"] & (rows["minute"] % 2 == 0)).astype(int),
+        "statusdescription": np.where(rows["void"], "Rewritten", "FinishedRunning"),
+    }
+
+
+def _procedure_cells(procedures: pd.DataFrame) -> dict[str, Any]:
+    return _bedside_cells(procedures) | {"value": procedures["until"] - procedures["minute"]}
+
+
+def _infusion_cells(infusions: pd.DataFrame) -> dict[str, Any]:
+    return _bedside_cells(infusions) | {
         "amount": (infusions["value"] * (infusions["until"] - infusions["minute"]) / HOUR).round(),
         "amountuom": infusions["unit"].str.removesuffix("/hour"),
         "rate": infusions["value"],
         "rateuom": infusions["unit"],
         "ordercategorydescription": "Continuous IV",
         "patientweight": infusions["weight"],
-        "cancelreason": (infusions["void"] & (infusions["minute"] % 2 == 0)).astype(int),
-        "statusdescription": np.where(infusions["void"], "Rewritten", "FinishedRunning"),
     }
 
 
@@ -131,9 +150,10 @@ def _diagnoses(hospital: Hospital) -> pd.DataFrame:
         place=coded.groupby("admission").cumcount() + 1,
     )
 
-# %% ../../nbs/simulation/01_transcribe.ipynb #c1722506
+# %% ../../nbs/simulation/01_transcribe.ipynb #bb8cbb58
 def mimic_iv(hospital: Hospital, rng: Generator) -> Tables:
-    """The tables of MIMIC-IV. It keeps no cancelled prescriptions."""
+    """The tables of MIMIC-IV. It keeps no cancelled prescriptions, and no charting errors."""
+    vitals, outputs = hospital.vitals.query("not void"), hospital.outputs.query("not void")
     stays, drugs, coded = hospital.stays, hospital.drugs.query("not void"), _diagnoses(hospital)
     people, admissions = stays.drop_duplicates("patient"), stays.query("visit == 1")
     return {
@@ -187,19 +207,42 @@ def mimic_iv(hospital: Hospital, rng: Generator) -> Tables:
             originalrate""",
             **_infusion_cells(hospital.infusions),
         ),
+        "icu/chartevents": _table(
+            vitals,
+            """subject_id hadm_id stay_id caregiver_id charttime storetime itemid value valuenum
+            valueuom warning""",
+            **_bedside_cells(vitals),
+        ),
+        "icu/outputevents": _table(
+            outputs,
+            "subject_id hadm_id stay_id caregiver_id charttime storetime itemid value valueuom",
+            **_bedside_cells(outputs),
+        ),
+        "icu/procedureevents": _table(
+            hospital.procedures,
+            """subject_id hadm_id stay_id caregiver_id starttime endtime storetime itemid value
+            valueuom location locationcategory orderid linkorderid ordercategoryname
+            ordercategorydescription patientweight isopenbag continueinnextdept statusdescription
+            originalamount originalrate""",
+            **_procedure_cells(hospital.procedures),
+        ),
         "hosp/d_labitems": _table(
-            LABS, "itemid label fluid category", itemid=_LAB_IDS + LABS.index, label=LABS["item"]
+            LABS,
+            "itemid label fluid category",
+            itemid=_LAB_IDS + LABS.index,
+            label=LABS["item"],
+            fluid="Blood",
         ),
         "icu/d_items": _table(
-            INFUSIONS,
+            _ICU_ITEMS.to_frame(index=False),
             """itemid label abbreviation linksto category unitname param_type lownormalvalue
             highnormalvalue""",
-            itemid=_INFUSION_IDS + INFUSIONS.index,
-            label=INFUSIONS["item"],
+            itemid=_ICU_IDS + np.arange(len(_ICU_ITEMS)),
+            label=_ICU_ITEMS,
         ),
     }
 
-# %% ../../nbs/simulation/01_transcribe.ipynb #bfe2abb9
+# %% ../../nbs/simulation/01_transcribe.ipynb #d9b7d03c
 def mimic_iii(hospital: Hospital, rng: Generator) -> Tables:
     """The tables of MIMIC-III. Patients with an odd id are on CareVue, which keeps no void rows."""
     stays, drugs, coded = hospital.stays, hospital.drugs.query("not void"), _diagnoses(hospital)
@@ -262,27 +305,53 @@ def mimic_iii(hospital: Hospital, rng: Generator) -> Tables:
             originalroute originalrate originalrateuom originalsite""",
             **_infusion_cells(carevue),
         ),
+        "chartevents": _table(
+            hospital.vitals,
+            """row_id subject_id hadm_id icustay_id itemid charttime storetime cgid value valuenum
+            valueuom warning error resultstatus stopped""",
+            **_bedside_cells(hospital.vitals),
+        ),
+        "outputevents": _table(
+            hospital.outputs,
+            """row_id subject_id hadm_id icustay_id charttime itemid value valueuom storetime cgid
+            stopped newbottle iserror""",
+            **_bedside_cells(hospital.outputs),
+        ),
+        "procedureevents_mv": _table(
+            hospital.procedures,
+            """row_id subject_id hadm_id icustay_id starttime endtime itemid value valueuom location
+            locationcategory storetime cgid orderid linkorderid ordercategoryname
+            secondaryordercategoryname ordercategorydescription isopenbag continueinnextdept
+            cancelreason statusdescription comments_editedby comments_canceledby comments_date""",
+            **_procedure_cells(hospital.procedures),
+        ),
         "d_labitems": _table(
             LABS,
             "row_id itemid label fluid category loinc_code",
+            fluid="Blood",
             itemid=_LAB_IDS + LABS.index,
             label=LABS["item"],
         ),
         "d_items": _table(
-            INFUSIONS,
+            _ICU_ITEMS.to_frame(index=False),
             """row_id itemid label abbreviation dbsource linksto category unitname param_type
             conceptid""",
-            itemid=_INFUSION_IDS + INFUSIONS.index,
-            label=INFUSIONS["item"],
+            itemid=_ICU_IDS + np.arange(len(_ICU_ITEMS)),
+            label=_ICU_ITEMS,
         ),
     }
     return {name.upper(): table.rename(columns=str.upper) for name, table in tables.items()}
 
-# %% ../../nbs/simulation/01_transcribe.ipynb #f0b72f52
+# %% ../../nbs/simulation/01_transcribe.ipynb #dbb2adea
 def eicu(hospital: Hospital, rng: Generator) -> Tables:
     """The tables of eICU. It keeps no rewritten infusions."""
     stays, labs, drugs, coded = hospital.stays, hospital.labs, hospital.drugs, hospital.diagnoses
     infusions = hospital.infusions.query("not void")
+    vitals, outputs, procedures = (
+        rows.query("not void") for rows in (hospital.vitals, hospital.outputs, hospital.procedures)
+    )
+    pressures, charted = vitals[vitals["unit"] == "mmHg"], vitals[vitals["unit"] != "mmHg"]
+    monitored = charted.pivot_table("value", ["stay", "minute"], "item").reset_index()
     died = stays["destination"] == "death"
     result = _text(rng, labs["value"], _COMMENT)
     return {
@@ -301,6 +370,10 @@ def eicu(hospital: Hospital, rng: Generator) -> Tables:
             gender=stays["sex"].map({"F": "Female", "M": "Male"}),
             age=stays["age"].astype(str).mask(stays["age"] > 89, "> 89"),
             hospitalid=1,
+            ethnicity=stays["ethnicity"],
+            unittype=stays["unit"],
+            unitadmitsource=np.where(stays["urgent"], "Emergency Department", "Operating Room"),
+            admissionheight=stays["height"],
             admissionweight=stays["weight"],
             hospitaldischargeoffset=stays["end"],
             hospitaldischargelocation=stays["destination"].map(_PLACES["eicu"]),
@@ -358,6 +431,49 @@ def eicu(hospital: Hospital, rng: Generator) -> Tables:
             drugname=infusions["item"] + " (" + infusions["unit"] + ")",
             drugrate=_text(rng, infusions["value"], "ERROR"),
             patientweight=infusions["weight"],
+        ),
+        "vitalPeriodic": _table(
+            monitored,
+            """vitalperiodicid patientunitstayid observationoffset temperature sao2 heartrate
+            respiration cvp etco2 systemicsystolic systemicdiastolic systemicmean pasystolic
+            padiastolic pamean st1 st2 st3 icp""",
+            patientunitstayid=monitored["stay"],
+            observationoffset=monitored["minute"],
+            heartrate=monitored.get("Heart Rate"),
+            respiration=monitored.get("Respiratory Rate"),
+        ),
+        "nurseCharting": _table(
+            pressures,
+            """nursingchartid patientunitstayid nursingchartoffset nursingchartentryoffset
+            nursingchartcelltypecat nursingchartcelltypevallabel nursingchartcelltypevalname
+            nursingchartvalue""",
+            patientunitstayid=pressures["stay"],
+            nursingchartoffset=pressures["minute"],
+            nursingchartentryoffset=pressures["recorded"],
+            nursingchartcelltypecat="Vital Signs",
+            nursingchartcelltypevallabel="Non-Invasive BP",
+            nursingchartcelltypevalname="Non-Invasive BP Systolic",
+            nursingchartvalue=pressures["value"],
+        ),
+        "intakeOutput": _table(
+            outputs,
+            """intakeoutputid patientunitstayid intakeoutputoffset intaketotal outputtotal
+            dialysistotal nettotal intakeoutputentryoffset cellpath celllabel cellvaluenumeric
+            cellvaluetext""",
+            patientunitstayid=outputs["stay"],
+            intakeoutputoffset=outputs["minute"],
+            intakeoutputentryoffset=outputs["recorded"],
+            outputtotal=outputs.groupby("stay")["value"].transform("sum"),
+            celllabel=outputs["item"],
+            cellvaluenumeric=outputs["value"],
+        ),
+        "treatment": _table(
+            procedures,
+            "treatmentid patientunitstayid treatmentoffset treatmentstring activeupondischarge",
+            patientunitstayid=procedures["stay"],
+            treatmentoffset=procedures["minute"],
+            treatmentstring="general|" + procedures["item"].str.lower(),
+            activeupondischarge=procedures["stay"].isin(stays["stay"][died]),
         ),
     }
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Planner', 'report_sweep', 'sweep']
 
-# %% ../../nbs/sweeps/10_search.ipynb #fd472e98
+# %% ../../nbs/sweeps/10_search.ipynb #a7d4b1a4
 import os
 import shutil
 import sys
@@ -23,6 +23,7 @@ from filelock import FileLock, Timeout
 
 from ..base.errors import ExperimentError, InputError, check_number
 from ..base.pages import write_text
+from ..cohort.storage import FORMAT as COHORT_FORMAT
 from ..sources import PREPARATION, is_cohort, preparation
 from .grids import Setting, describe, read_grid
 from .identity import digest, identity, input_paths, short_hash, stamp
@@ -70,7 +71,7 @@ def _holding(out: Path) -> Iterator[None]:
         (out / "logs").mkdir(exist_ok=True)
         yield
 
-# %% ../../nbs/sweeps/10_search.ipynb #fa54af44
+# %% ../../nbs/sweeps/10_search.ipynb #cf3fb663
 class Planner:
     """Names each setting's run. Unless it is `dry`, it prepares the cohorts that they share."""
 
@@ -89,7 +90,7 @@ class Planner:
         stamps = [
             self._stamp(str(every[k])) for k in ("data", "layout", "task_file") if every.get(k)
         ]
-        folder = self.out / "cohorts" / short_hash([stamps, options])
+        folder = self.out / "cohorts" / short_hash([stamps, options, COHORT_FORMAT])
         if not is_cohort(folder):
             if self.dry:
                 return None

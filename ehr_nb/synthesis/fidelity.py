@@ -23,7 +23,7 @@ from .utility import told_apart, utility
 from ..training.run import Run
 from ..training.targets import Targets
 
-# %% ../../nbs/synthesis/23_fidelity.ipynb #fab1db06
+# %% ../../nbs/synthesis/23_fidelity.ipynb #294ededf
 NAMES = frozendict(
     rce="correct events (RCE)",
     rue="correct distinct events (RUE)",
@@ -53,7 +53,7 @@ class Fidelity:
         sides.append(Subset(synthetic, None, _BOOSTED))
         stays = pd.concat([side.stays for side in sides], ignore_index=True)
         train, test, made = np.split(np.arange(len(stays)), np.cumsum([*map(len, sides[:2])]))
-        first = sides[0].features(_ITEMS)
+        first = sides[0].keyed_features(_ITEMS)
         others = (
             features_like(first.columns, (e for _, e in s.chunks()), len(s)) for s in sides[1:]
         )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FIRST', 'GAP', 'NO_SLOT', 'Coded', 'Fields']
 
-# %% ../../nbs/synthesis/03_fields.ipynb #2f4d8729
+# %% ../../nbs/synthesis/03_fields.ipynb #0e8822c8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +15,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..cohort.cohort import EVENT_SCHEMA, Cohort
+from ..cohort.cohort import Cohort
+from ..cohort.items import UNIT_MARK, each_distinct, filled_out, with_units
 from ..models.batches import Ints
-from .grammar import Grammar, column_places, waits
+from .grammar import Grammar, cell_numbers, column_places, waits
 from .slots import CODES, EMPTY, FIRST_STRING, KNOTS, Bin, Slot
-from .tally import cell_rows, numbers
+from .tally import cell_rows
 
-# %% ../../nbs/synthesis/03_fields.ipynb #9b566364
+# %% ../../nbs/synthesis/03_fields.ipynb #d07e76b7
 FIRST, GAP, NO_SLOT = 0, 1, 2  # the last stands in for the columns that a narrower table lacks
 _UNKNOWN = "\ufffd"  # what a code spells that its slot does not have
 
@@ -84,7 +85,8 @@ class Fields:
     def items(self, events: pa.Table) -> Ints:
         """Each event's place in the grammar's rules; -1 if it has none."""
         known = pa.array(["\0".join(key) for key in self.grammar.index])
-        keys = pc.binary_join_element_wise(events["table"], events["item"], "\0")
+        items = (with_units(events) if self.grammar.units else events)["item"]
+        keys = pc.binary_join_element_wise(events["table"], items, "\0")
         return np.asarray(pc.index_in(keys, known).fill_null(-1), np.int64)
 
     def encode(self, stays: range, events: pa.Table) -> Coded:
@@ -165,15 +167,28 @@ class Fields:
         return self.with_values(events)
 
     def with_values(self, events: pa.Table) -> pa.Table:
-        """`events` with the `value` that `prepare` would give them, in a cohort's form."""
+        """`events` with the value, unit and result that `prepare` would give, in a cohort's form."""
         rows, grammar = cell_rows(events, "table"), self.grammar
         sources = {
             t: [grammar.columns[t][p] for p in places] for t, places in grammar.values.items()
         }
-        turn, found = column_places(rows, sources), numbers(rows["cell"].combine_chunks())
-        value = np.full(len(events), np.nan)
+        cells, event = rows["cell"].combine_chunks(), rows["event"].to_numpy()
+        turn, found = column_places(rows, sources), cell_numbers(cells, grammar.in_text)
+        value, words = np.full(len(events), np.nan), np.full(len(events), -1)
         for i in range(turn.max(initial=-1), -1, -1):
             here = (turn == i) & np.isfinite(found)
-            value[rows["event"].to_numpy()[here]] = found[here]
-        events = events.append_column("value", pa.array(value, from_pandas=True))
-        return events.select(EVENT_SCHEMA.names).cast(EVENT_SCHEMA)
+            value[event[here]], words[event[turn == i]] = found[here], np.flatnonzero(turn == i)
+        unit = each_distinct(
+            events["item"], lambda key: grammar.units.get(key.partition(UNIT_MARK)[2], "")
+        )
+        meaning = {
+            "item": each_distinct(events["item"], lambda key: key.partition(UNIT_MARK)[0]),
+            "unit": pc.if_else(pc.equal(unit, ""), None, unit),
+            "value": pa.array(value, from_pandas=True),
+            "result": cells.take(
+                pa.array(words, mask=(words < 0) | np.isfinite(value) | (not grammar.in_text))
+            ),
+        }
+        return filled_out(
+            pa.table(dict(zip(events.column_names, events.columns, strict=True)) | meaning)
+        )

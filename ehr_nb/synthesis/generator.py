@@ -5,11 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_STAYS', 'Generator']
 
-# %% ../../nbs/synthesis/11_generator.ipynb #c7eab773
+# %% ../../nbs/synthesis/11_generator.ipynb #470586f1
 import json
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +23,10 @@ from torch import Tensor
 
 from ..base.errors import InputError, check_number
 from ..base.progress import tqdm
-from ..cohort.cohort import Cohort, drafting, write_cohort
+from ..cohort.cohort import Cohort
 from ..cohort.labels import labels_to_json
 from ..cohort.splits import split_patients
+from ..cohort.storage import FORMAT, write_cohort
 from ..cohort.views import as_cohort
 from ..models.architecture import Architecture
 from ..models.prior import Trunk
@@ -45,7 +43,7 @@ from ..training.devices import seeded
 from ..training.run import GRAMMAR, WEIGHTS, Run, read_serializer, read_targets
 from ..training.settings import Schedule
 
-# %% ../../nbs/synthesis/11_generator.ipynb #853d704f
+# %% ../../nbs/synthesis/11_generator.ipynb #a8ef2ecc
 _NUMBERS_AT_ONCE = 2**28
 MAX_STAYS = 10_000_000
 
@@ -124,18 +122,11 @@ class Generator(Run):
             raise InputError(
                 f"n must be at most {MAX_STAYS:,}. For more, call again with another seed."
             )
-        if out is None:
-            scratch = tempfile.mkdtemp()
-            try:
-                cohort = self.generate(
-                    n, Path(scratch, "synthetic"), labels=labels, seed=seed, quiet=quiet
-                )
-            except BaseException:
-                shutil.rmtree(scratch)
-                raise
-            weakref.finalize(cohort, shutil.rmtree, scratch, ignore_errors=True)
-            return cohort
-        if Path(out, "cohort.json").expanduser().exists() and Cohort.open(out).kind != "synthetic":
+        if (
+            out
+            and Path(out, "cohort.json").expanduser().exists()
+            and Cohort.open(out).kind != "synthetic"
+        ):
             raise InputError(f"{out} holds a real or simulated cohort. Choose another folder.")
         # Other labels get other draws and ids, so that two such cohorts can be put together.
         wanted = self.labels.wanted({} if labels is None else labels)
@@ -164,7 +155,7 @@ class Generator(Run):
                 rejected_events=sampler.rejected_events, repaired_events=sampler.repaired_events
             )
 
-        with drafting(out) as draft, seeded(self.device, seed, *digest):
+        def write(draft: Path) -> None:
             write_cohort(
                 draft,
                 stays,
@@ -174,9 +165,12 @@ class Generator(Run):
                 labels=self.labels.targets.labels,
                 columns=self.grammar.columns,
                 funnel=funnel,
+                prepared_in=FORMAT if self.grammar.in_text else 1,
                 settings=settings,
             )
-        return Cohort.open(out)
+
+        with seeded(self.device, seed, *digest):
+            return Cohort.made_by(write, out)
 
     def unconstrained(self, scorer: Scorer, n: int, quiet: bool = False) -> dict[str, float]:
         """The paper's scores of `n` stays, drawn with no constraint and no redraw, and not kept."""

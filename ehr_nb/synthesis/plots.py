@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLOURS', 'plot_values', 'plot_correlations', 'plot_timeline', 'plot_tsne']
 
-# %% ../../nbs/synthesis/22_plots.ipynb #d3ba864e
+# %% ../../nbs/synthesis/22_plots.ipynb #849609eb
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
@@ -16,14 +16,15 @@ from sklearn.manifold import TSNE
 
 from ..base.figures import literal, panels
 from ..base.patients import MIN_PATIENTS, shared_range
+from ..cohort.items import readable
 from .figures import Sample
 
-# %% ../../nbs/synthesis/22_plots.ipynb #90ca3651
+# %% ../../nbs/synthesis/22_plots.ipynb #23768d1c
 COLOURS = frozendict(real="0.6", synthetic="tab:orange")
 
 
 def _name(key: str) -> str:
-    return literal(key.partition("/")[2][:28])
+    return literal(readable(key).partition("/")[2][:28])
 
 
 def plot_values(real: Sample, synthetic: Sample, keys: Sequence[str], patients: np.ndarray) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCORES', 'parse', 'Scorer']
 
-# %% ../../nbs/synthesis/06_scores.ipynb #2322d2e9
+# %% ../../nbs/synthesis/06_scores.ipynb #83115f15
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,13 +15,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..cohort.cohort import Cohort, event_text
+from ..cohort.cohort import Cohort
+from ..cohort.items import event_text, with_units
 from ..models.serialization import training_events
 from ..models.vocabulary import Kind, Vocabulary
 from .tally import Tally, cell_rows, number
 
-# %% ../../nbs/synthesis/06_scores.ipynb #9c816166
+# %% ../../nbs/synthesis/06_scores.ipynb #033350ef
 def parse(fields: Sequence[tuple[int, str]]) -> tuple[str, list[str], list[str]]:
     """The table, column names and cells of an event written as (kind, text) fields."""
     kinds, texts = [kind for kind, _ in fields], [text for _, text in fields]
@@ -84,7 +86,9 @@ class Scorer:
         """The `SCORES` of tables of whole stays; NaN if there are none."""
         events_and_stays, distinct = np.zeros((2, 3)), dict[str, list[bool]]()
         for events in filter(len, parts):
-            texts = event_text(events).dictionary_encode()
+            events = with_units(events)
+            texts = pc.binary_join_element_wise(events["item"], event_text(events), "\0")
+            texts = texts.combine_chunks().dictionary_encode()
             which = texts.indices.to_numpy()
             once = self._correct(events.take(np.unique(which, return_index=True)[1]))
             distinct |= dict(zip(texts.dictionary.to_pylist(), once.tolist(), strict=True))

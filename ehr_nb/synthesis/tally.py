@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['number', 'numbers', 'Uses', 'cell_rows', 'Tally']
 
-# %% ../../nbs/synthesis/00_tally.ipynb #2783db51
+# %% ../../nbs/synthesis/00_tally.ipynb #c4feaf02
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.patients import grouped, is_shared
+from ..cohort.items import with_units
 
 # %% ../../nbs/synthesis/00_tally.ipynb #b13da441
 _PLAIN = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?"
@@ -32,7 +33,7 @@ def numbers(cells: pa.Array) -> np.ndarray:
     plain = pc.if_else(pc.match_substring_regex(cells, f"^{_PLAIN}$"), cells, None)
     return np.array(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
-# %% ../../nbs/synthesis/00_tally.ipynb #f67d30b2
+# %% ../../nbs/synthesis/00_tally.ipynb #52bc7d62
 @dataclass
 class Uses:
     """How often something occurs, and some of its patients: all of them, if they are few."""
@@ -50,7 +51,7 @@ class Uses:
         return is_shared(len(self.patients))
 
 
-type Item = tuple[str, str]  # table and item
+type Item = tuple[str, str]  # table, and item with its unit
 
 
 def cell_rows(events: pa.Table, *kept: str) -> pa.Table:
@@ -74,6 +75,7 @@ class Tally:
             self.add(events)
 
     def add(self, events: pa.Table) -> None:
+        events = with_units(events)
         for (table, item), count, patients in grouped(events, ["table", "item"]):
             self.items[table, item].add(count, patients)
         rows, slot = cell_rows(events, "table", "item", "patient"), ["table", "item", "name"]

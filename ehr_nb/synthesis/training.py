@@ -34,7 +34,7 @@ from ..training.run import FILES, MANIFEST
 from ..training.targets import Targets
 from ..training.train import split_rows
 
-# %% ../../nbs/synthesis/12_training.ipynb #e46649ac
+# %% ../../nbs/synthesis/12_training.ipynb #fb387caf
 _SCORED = 200  # stays
 
 
@@ -42,7 +42,7 @@ def _left_out(cohorts: Sequence[Cohort], fields: Fields, most: int) -> dict[str,
     """What the limit cuts, and the share of events whose item is not in the grammar."""
     stays = events = rare = 0
     for cohort in cohorts:
-        for rows, part in cohort.chunks(columns=["table", "item"]):
+        for rows, part in cohort.chunks(columns=["table", "item", "unit"]):
             over = (np.bincount(part["stay"].to_numpy() - rows.start) - most).clip(min=0)
             stays, events = stays + int((over > 0).sum()), events + int(over.sum())
             rare += int((fields.items(part) < 0).sum())
@@ -63,7 +63,11 @@ def train_generator(
     check_same_splits(origins(*cohorts))
     stays = pooled_stays(cohorts)
     train, valid, test = split_rows(stays, Targets({}), np.empty((len(stays), 0)))
-    shared = [name for name in cohorts[0].labels if all(name in c.labels for c in cohorts)]
+    shared = [
+        name
+        for name, label in cohorts[0].labels.items()
+        if label.kind != "number" and all(name in c.labels for c in cohorts)
+    ]
     targets = Targets({name: cohorts[0].labels[name] for name in shared})
     for cohort in cohorts:
         targets.check(cohort.labels)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Quantized', 'draw_minutes', 'VqVae']
 
-# %% ../../nbs/synthesis/09_vqvae.ipynb #bdaf4e81
+# %% ../../nbs/synthesis/09_vqvae.ipynb #80112a5c
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..cohort.cohort import EVENT_SCHEMA, Cohort
+from ..cohort.cohort import Cohort
+from ..cohort.items import EVENT_SCHEMA
 from ..models.architecture import Architecture
 from ..models.batches import Batch, Ints, distinct
 from ..models.code_prior import CodePrior

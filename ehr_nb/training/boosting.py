@@ -18,7 +18,7 @@ from ..models.batches import Ints
 from .metrics import Floats
 from .targets import Targets
 
-# %% ../../nbs/training/11_boosting.ipynb #8ce3fe88
+# %% ../../nbs/training/11_boosting.ipynb #16e68b81
 _LEAF = 20
 
 
@@ -31,7 +31,7 @@ def boosted(
     quiet: bool = False,
 ) -> Floats:
     """Probabilities for the stays `test`, from trees fitted on the stays `train`."""
-    features = pd.concat([cohort.features() for cohort in cohorts], ignore_index=True)
+    features = pd.concat([cohort.keyed_features() for cohort in cohorts], ignore_index=True)
     return boosted_features(features, targets, truth, train, test, quiet)
 
 

@@ -35,8 +35,8 @@ from .checkpoints import Checkpoint
 from .devices import pick_device
 from .targets import Targets
 
-# %% ../../nbs/training/09_run.ipynb #2c2cb8e6
-FORMAT = 1
+# %% ../../nbs/training/09_run.ipynb #5a42ce06
+FORMAT = 2
 MANIFEST, WEIGHTS, VOCABULARY, GRAMMAR = FILES = (
     "run.json",
     "weights.safetensors",

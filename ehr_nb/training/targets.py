@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['RARE', 'Targets']
 
-# %% ../../nbs/training/01_targets.ipynb #0c7c4b43
+# %% ../../nbs/training/01_targets.ipynb #fcd00734
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,10 @@ from torch import Tensor
 
 from ..base.errors import InputError
 from ..base.patients import is_shared
-from ..cohort.labels import DIAGNOSIS, OUTCOMES, Label
+from ..cohort.labels import BUILT_IN, Label
 from .metrics import Floats, label_metrics
 
-# %% ../../nbs/training/01_targets.ipynb #36406469
+# %% ../../nbs/training/01_targets.ipynb #406989c8
 RARE = "(rare)"
 
 
@@ -29,6 +29,14 @@ class Targets:
     """The labels that a network predicts."""
 
     labels: dict[str, Label]
+
+    def __post_init__(self) -> None:
+        for name, label in self.labels.items():
+            if label.kind == "number":
+                raise InputError(
+                    f"The label {name!r} is a number, and models predict only classes. "
+                    "Group it with cohort.with_label."
+                )
 
     def spans(self) -> Iterator[tuple[str, Label, slice]]:
         """Each label with its columns."""
@@ -52,13 +60,13 @@ class Targets:
         """These targets, with classes that few `training` patients have merged as `RARE`."""
         labels = dict(self.labels)
         for name, label in self.labels.items():
-            if label.kind != "binary" and label not in (*OUTCOMES.values(), DIAGNOSIS):
+            if label.kind != "binary" and label not in BUILT_IN.values():
                 rows = training[["patient_id", name]].explode(name).dropna()
                 patients = rows.groupby(rows[name].astype(str))["patient_id"].nunique()
                 known = [str(c) for c in label.classes if c != RARE]
                 common = [c for c in known if is_shared(patients.get(c, 0))]
                 if len(common) < len(known) or RARE in patients:
-                    labels[name] = Label(label.kind, (*common, RARE))
+                    labels[name] = replace(label, classes=(*common, RARE))
         return Targets(labels)
 
     def check(self, labels: Mapping[str, Label]) -> None:

@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 import torch
 
 import ehr_nb
-from ehr_nb.cohort.cohort import drafting, write_cohort
 from ehr_nb.cohort.examples import toy_cohort
+from ehr_nb.cohort.storage import drafting, write_cohort
 from ehr_nb.tasks import train
 
 DEMOS = {"MIMIC-III": "mimic-iii-demo", "MIMIC-IV": "mimic-iv-demo", "eICU": "eicu-demo"}

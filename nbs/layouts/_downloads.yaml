@@ -1,5 +1,5 @@
 # The open databases that `ehr-nb fetch` knows: the files that their layouts read, with the SHA-256
-# sums that PhysioNet publishes.
+# sums that PhysioNet publishes. A mirror may lack the further ones, which `inputs="paper"` does not read.
 mimic-iii-demo:
   url: https://physionet.org/files/mimiciii-demo/1.4/
   credit: MIMIC-III Clinical Database Demo, by Johnson, Pollard and Mark (PhysioNet, ODbL 1.0)
@@ -15,6 +15,10 @@ mimic-iii-demo:
     LABEVENTS.csv: bca32a7242e739c0cbf1690270db83c10e38a27dbfa915eeb14f5a31a1e898fa
     PATIENTS.csv: f65803a46bcb88127574bfd0b70d78d4123783d05bb411e70d4c9629edd7b703
     PRESCRIPTIONS.csv: 053a015f55044550e4536def11df04432490c4a5ca3e1f380c30ac7e17f33fd3
+  further:
+    CHARTEVENTS.csv: 734387d583daa9c339f9744ce6e58ed7387b99672898139c910f9aa3e40c31ec
+    OUTPUTEVENTS.csv: f8819ce33479da16b72c4e785ada17341e22ec9217d07bd5de94f1d09429f389
+    PROCEDUREEVENTS_MV.csv: db0b77de1734fc36e91106edebd0d20c17b29a3cebda238d7a16687146d61b68
 mimic-iv-demo:
   url: https://physionet.org/files/mimic-iv-demo/2.2/
   credit: MIMIC-IV Clinical Database Demo, by Johnson et al. (PhysioNet, ODbL 1.0)
@@ -29,6 +33,10 @@ mimic-iv-demo:
     icu/d_items.csv.gz: 1690467a822345226a041c1149237c418aa60098c6b699fb4cef64d73588a01f
     icu/icustays.csv.gz: e05e81aa52a3022e522b6832a898101a69b84e64c17bb344d819e458d5bc21b3
     icu/inputevents.csv.gz: 69597dca47e554e16645ca505167e9f39b07c1724e915ba54ccfb40f5fa0078a
+  further:
+    icu/chartevents.csv.gz: 90f096ad3db847ed1aaec073f8d86053c51fea7b616d3b046410e030f083d560
+    icu/outputevents.csv.gz: 3bcf68adaa11070d6c24e13d4bfaaf718606cd33b0df7f28e0de240c357a869e
+    icu/procedureevents.csv.gz: 37454f286dc1eee6cef666b4fdf91452eb8bea6bfc3cf98d4ad179ebb4a741fa
 eicu-demo:
   url: https://physionet.org/files/eicu-crd-demo/2.0.1/
   credit: eICU Collaborative Research Database Demo, by Johnson, Pollard, Badawi and Raffa (PhysioNet, ODbL 1.0)
@@ -39,3 +47,10 @@ eicu-demo:
     lab.csv.gz: e06852850abeb65211bc22ac43f17121ba41b14656fac862396449af84d8273a
     medication.csv.gz: 480a251570a27932110452f66f248061f712c306663c274f78f90875648cb720
     patient.csv.gz: 15e1eb52169828e3cfff3b67132a087298de4d0365bbb31bb294f6043bffd474
+  further:
+    intakeOutput.csv.gz: 45db8ee0e64a4e3745284bde5828f740175770c45d00ea0c27daff789d18106e
+    nurseCharting.csv.gz: 475000d63d4ef883b2e891d7197997201300bedc13fcf23e67add1abee11dafe
+    respiratoryCharting.csv.gz: 21bfe647fea0a229d09ff04c775ec4270d20ae084131a987943da836df534235
+    treatment.csv.gz: daefee030fa1ad29593dce880ad86bdfbdbb1e33fcb3e78fa21d71cb01a08628
+    vitalAperiodic.csv.gz: c294f46647990cb648b3ebfa589e83f330bdc0c2c922b5e8f23aa0ef99954635
+    vitalPeriodic.csv.gz: 04dc093a2e77cd4c52ac7f2a47a8356fbb7456c7f15deb20d5abb1ca4303231d

@@ -8,6 +8,15 @@ stays:
   end: unitdischargeoffset
   order: unitvisitnumber
   age: age
+  facts:
+    age: age
+    sex: gender
+    unit type: unittype
+    admission source: unitadmitsource
+    weight: admissionweight
+    height: admissionheight
+  keep: {age: age, sex: gender, ethnicity: ethnicity}
+  optional: [gender, unittype, unitadmitsource, admissionweight, admissionheight, ethnicity]
 outcomes:
   died:
     hospitaldischargestatus: Expired
@@ -26,6 +35,7 @@ events:
     recorded: labresultrevisedoffset
     item: labname
     value: [labresult, labresulttext]
+    unit: labmeasurenamesystem
     columns: [labname, labresult, labresulttext, labmeasurenamesystem, labmeasurenameinterface]
   medication:
     file: medication
@@ -45,4 +55,48 @@ events:
     item: drugname
     value: drugrate
     columns: [drugname, drugrate, infusionrate, drugamount, volumeoffluid, patientweight]
+  vitalPeriodic:
+    file: vitalPeriodic
+    stay: patientunitstayid
+    minutes: observationoffset
+    wide: [temperature, sao2, heartrate, respiration, cvp, etco2, systemicsystolic,
+           systemicdiastolic, systemicmean, pasystolic, padiastolic, pamean, st1, st2, st3, icp]
+  vitalAperiodic:
+    file: vitalAperiodic
+    stay: patientunitstayid
+    minutes: observationoffset
+    wide: [noninvasivesystolic, noninvasivediastolic, noninvasivemean, paop, cardiacoutput,
+           cardiacinput, svr, svri, pvr, pvri]
+  nurseCharting:
+    file: nurseCharting
+    stay: patientunitstayid
+    minutes: nursingchartoffset
+    recorded: nursingchartentryoffset
+    item: nursingchartcelltypevalname
+    specimen: nursingchartcelltypevallabel  # many items are called "Value", and differ only here
+    value: nursingchartvalue
+    columns: [nursingchartcelltypevallabel, nursingchartcelltypevalname, nursingchartvalue]
+  respiratoryCharting:
+    file: respiratoryCharting
+    stay: patientunitstayid
+    minutes: respchartoffset
+    recorded: respchartentryoffset
+    item: respchartvaluelabel
+    value: respchartvalue
+    columns: [respchartvaluelabel, respchartvalue]
+  intakeOutput:  # without the running totals, which may include later entries
+    file: intakeOutput
+    stay: patientunitstayid
+    minutes: intakeoutputoffset
+    recorded: intakeoutputentryoffset
+    item: celllabel
+    value: cellvaluenumeric
+    columns: [celllabel, cellvaluenumeric]
+  treatment:  # without activeupondischarge, which is hindsight
+    file: treatment
+    stay: patientunitstayid
+    minutes: treatmentoffset
+    item: treatmentstring
+    columns: treatmentstring
+paper: [lab, medication, infusiondrug]
 decimal: "."  # a dose such as 5,000 is text

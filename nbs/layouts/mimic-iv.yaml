@@ -11,6 +11,14 @@ stays:
   join:
     - {file: hosp/patients, key: subject_id}
     - {file: hosp/admissions, key: hadm_id}
+  facts:
+    age: age
+    sex: gender
+    admission type: admission_type
+    admission source: admission_location
+    first care unit: first_careunit
+  keep: {age: age, sex: gender, ethnicity: race}
+  optional: [gender, admission_type, admission_location, first_careunit, race]
 outcomes:
   died:
     hospital_expire_flag: 1
@@ -27,6 +35,9 @@ events:
     recorded: storetime
     item: itemid
     value: [valuenum, value]
+    unit: valueuom
+    specimen: fluid  # a column of d_labitems
+    optional: fluid
     columns: [itemid, value, valuenum, valueuom, ref_range_lower, ref_range_upper, flag, priority,
               comments]
     lookup:
@@ -37,6 +48,7 @@ events:
     time: starttime
     item: drug
     value: dose_val_rx
+    unit: dose_unit_rx
     columns: [drug_type, drug, prod_strength, form_rx, dose_val_rx, dose_unit_rx, form_val_disp,
               form_unit_disp, doses_per_24_hrs, route]
   inputevents:
@@ -46,6 +58,7 @@ events:
     recorded: storetime
     item: itemid
     value: [rate, amount]
+    unit: [rateuom, amountuom]
     columns: [itemid, amount, amountuom, rate, rateuom, ordercategoryname,
               secondaryordercategoryname, ordercomponenttypedescription,
               ordercategorydescription, patientweight]
@@ -55,4 +68,44 @@ events:
     drop: {statusdescription: Rewritten}
     drop_unless: {cancelreason: 0}
     optional: cancelreason  # not in every version
+  chartevents:
+    file: icu/chartevents
+    stay: stay_id
+    time: charttime
+    recorded: storetime
+    item: itemid
+    value: [valuenum, value]
+    unit: valueuom
+    columns: [itemid, value, valuenum, valueuom]
+    lookup:
+      itemid: {file: icu/d_items, key: itemid, label: label}
+    drop:
+      itemid: 226545  # the patient's race, which is no input
+  outputevents:
+    file: icu/outputevents
+    stay: stay_id
+    time: charttime
+    recorded: storetime
+    item: itemid
+    value: value
+    unit: valueuom
+    columns: [itemid, value, valueuom]
+    lookup:
+      itemid: {file: icu/d_items, key: itemid, label: label}
+  procedureevents:
+    file: icu/procedureevents
+    stay: stay_id
+    time: starttime
+    recorded: storetime
+    item: itemid
+    value: value
+    unit: valueuom
+    columns: [itemid, value, valueuom, location]
+    lookup:
+      itemid: {file: icu/d_items, key: itemid, label: label}
+    known_at: {value: endtime, valueuom: endtime}  # how long it lasted
+    drop: {statusdescription: Rewritten}
+    drop_unless: {cancelreason: 0}
+    optional: cancelreason
+paper: [labevents, prescriptions, inputevents]
 decimal: "."  # a dose such as 5,000 is text
