@@ -7,7 +7,6 @@ import json
 import pandas as pd
 import pytest
 
-from ehr_nb.cohort.labels import Label
 from ehr_nb.ingest.diagnoses import code_classes
 from ehr_nb.ingest.prepare import prepare
 
@@ -18,17 +17,35 @@ def test_stays_counts_labels_and_funnel(data_folder, tmp_path, demo):
     expected = pd.read_csv(answers / f"{demo}.csv", dtype="string")
     funnel = json.loads((answers / "funnel.json").read_text())[demo]
 
-    cohort = prepare(data_folder / demo, tmp_path / "cohort")
+    cohort = prepare(data_folder / demo, tmp_path / "cohort", inputs="paper")
 
     events = cohort.events()
     counts = pd.crosstab(events["stay_id"], events["table"]).add_prefix("n_")
-    found = cohort.stays.join(counts, on="stay_id").drop(columns=["split", "site"])
+    found = cohort.stays.join(counts, on="stay_id")[expected.columns]
     found["diagnosis"] = found["diagnosis"].map(lambda c: "|".join(map(str, c)), na_action="ignore")
     pd.testing.assert_frame_equal(found.astype("string"), expected, check_like=True)
     assert list(cohort.funnel.items()) == list(funnel.items())
     assert cohort.kind == "real"
     assert (cohort.stays["site"].nunique() > 1) == (demo == "eicu-demo")
     assert cohort.labels["diagnosis"].classes == tuple(range(1, 19))
+
+
+@pytest.mark.parametrize(("demo", "deaths"), [("mimic-iv-demo", 11), ("eicu-demo", 89)])
+def test_deaths_in_hospital(data_folder, tmp_path, demo, deaths):
+    stays = prepare(data_folder / demo, tmp_path, inputs="paper").stays
+    assert stays["hospital_mortality"].sum() == deaths
+    assert (stays["icu_mortality"] <= stays["hospital_mortality"]).all()
+
+
+def test_the_study_layout_works_as_written(data_folder, tmp_path):
+    raw = data_folder / "icu-challenge-2012"
+    layout = data_folder.parent / "layouts" / "icu-challenge-2012-study.yaml"
+    cohort = prepare(raw, tmp_path, layout=layout, observation_hours=1, min_events=1)
+    given = pd.read_csv(raw / "stays.csv", na_values=-1).sort_values("RecordID")
+    for name, column in {"SAPS-I": "SAPS-I", "SOFA": "SOFA", "days": "Length_of_stay"}.items():
+        assert cohort.stays[name].tolist() == pytest.approx(given[column].tolist(), nan_ok=True)
+    assert (cohort.labels["days"].kind, cohort.keep) == ("number", ["SAPS-I", "SOFA"])
+    assert cohort.features()["measurement/Height/min"].min() > 0
 
 
 def test_the_challenge_layout_works_as_written(data_folder, tmp_path):
@@ -40,7 +57,7 @@ def test_the_challenge_layout_works_as_written(data_folder, tmp_path):
     whole = prepare(raw, tmp_path / "whole", layout=layout)
     assert whole.n_events == len(rows)
     assert whole.funnel.to_dict() == {"all": len(stays), "min_events": len(stays)}
-    assert whole.labels == {"mortality": Label("binary")}
+    assert whole.labels["mortality"].kind == "binary"
     assert whole.stays["mortality"].tolist() == stays["In-hospital_death"].tolist()
 
     early = prepare(raw, tmp_path / "early", layout=layout, observation_hours=12)

@@ -9,7 +9,6 @@ import yaml
 
 from ehr_nb.base.errors import InputError
 from ehr_nb.cohort.cohort import Cohort
-from ehr_nb.cohort.labels import Label
 from ehr_nb.ingest.prepare import prepare
 from ehr_nb.simulation.simulate import simulate
 
@@ -55,11 +54,11 @@ def clean(tmp_path_factory):
 
 def test_the_clean_tables(clean):
     assert clean.funnel.to_dict() == {"all": 4, "age": 4, "min_stay": 4, "min_events": 4}
-    assert clean.labels == {"mortality": Label("binary")}
+    assert clean.labels["mortality"].kind == "binary"
     assert clean.stays["mortality"].tolist() == [0, 1, 1, 1]
     assert sorted(clean.stays["split"]) == ["test", "train", "train", "valid"]
-    first = [770100, 150, "labs", "urea", "labs test urea result 10.5"]
-    assert clean.events().iloc[0].tolist() == first
+    first = [770100, 150, "labs", "urea", 10.5, "labs test urea result 10.5"]
+    assert clean.events().drop(columns="unit").iloc[0].tolist() == first
     assert clean.features().iloc[0].tolist() == [10.5, 17.5, 10.5, 17.5, 14, 8]
 
 
@@ -243,7 +242,7 @@ def test_a_failure_keeps_the_earlier_cohort_and_raw_tables_are_never_replaced(tm
     earlier = run(tmp_path)
     with pytest.raises(InputError, match="line 34"):
         run(tmp_path, {"labs.csv": LABS + "broken\n"})
-    assert Cohort.open(earlier.folder).events().shape == (32, 5)
+    assert Cohort.open(earlier.folder).events().shape == (32, 7)
     assert list(earlier.folder.parent.iterdir()) == [earlier.folder]
     with pytest.raises(InputError, match="holds other files"):
         run(tmp_path, out=tmp_path / "raw")

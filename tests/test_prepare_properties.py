@@ -21,12 +21,23 @@ CLOCKS = {
     "lab": ["labresultoffset", "labresultrevisedoffset"],
     "medication": ["drugstartoffset", "drugorderoffset"],
     "infusiondrug": ["infusionoffset"],
+    "chartevents": ["charttime", "storetime"],
+    "outputevents": ["charttime", "storetime"],
+    "procedureevents": ["starttime", "storetime"],
+    "procedureevents_mv": ["starttime", "storetime"],
+    "vitalperiodic": ["observationoffset"],
+    "vitalaperiodic": ["observationoffset"],
+    "nursecharting": ["nursingchartoffset", "nursingchartentryoffset"],
+    "respiratorycharting": ["respchartoffset", "respchartentryoffset"],
+    "intakeoutput": ["intakeoutputoffset", "intakeoutputentryoffset"],
+    "treatment": ["treatmentoffset"],
 }
 LINKS = ["subject_id", "hadm_id", "icustay_id", "stay_id", "patientunitstayid"]
 HINDSIGHT = [
     "stoptime", "enddate", "drugstopoffset", "totalamount", "originalamount", "icd_code",
     "icd9_code", "icd9code", "discharge_location", "hospital_expire_flag", "last_careunit", "los",
     "hospitaldischargestatus", "hospitaldischargelocation", "unitdischargestatus",
+    "activeupondischarge", "intaketotal", "outputtotal", "nettotal", "stopped", "dischargeweight",
 ]  # fmt: skip
 
 
@@ -73,7 +84,8 @@ def test_nothing_unknown_at_the_end_of_the_window_changes_an_event(hospital, tmp
             frame[column] = rng.permutation(frame[column].to_numpy())
         if "endtime" in frame:
             running = after_window(tables, cohort, frame, "endtime")
-            frame.loc[running, ["amount", "amountuom"]] = "666"
+            totals = frame.columns.intersection(["amount", "amountuom", "value", "valueuom"])
+            frame.loc[running, totals] = "666"
             frame.loc[running, "endtime"] = "2250-01-01 00:00:00"
         if clocks := [column for column in CLOCKS.get(name, []) if column in frame]:
             future = np.any([after_window(tables, cohort, frame, c) for c in clocks], axis=0)

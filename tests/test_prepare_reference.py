@@ -46,12 +46,35 @@ TABLES = {  # table, join, time, recorded, columns
          "drugname drugrate infusionrate drugamount volumeoffluid patientweight"),
     ],
 }  # fmt: skip
-LABELS = ["mortality", "los3", "los7", "final_acuity", "imminent_discharge"]
+for database, key, procedures in [
+    ("mimic-iii", "icustay_id", "procedureevents_mv"),
+    ("mimic-iv", "stay_id", "procedureevents"),
+]:
+    TABLES[database] += [
+        ("chartevents", key, "charttime", "storetime", LABS),
+        ("outputevents", key, "charttime", "storetime", "itemid value valueuom"),
+        (procedures, key, "starttime", "storetime", "itemid value valueuom location"),
+    ]
+TABLES["eicu"] += [
+    ("vitalperiodic", UNIT, "observationoffset", None, None),
+    ("vitalaperiodic", UNIT, "observationoffset", None, None),
+    ("nursecharting", UNIT, "nursingchartoffset", "nursingchartentryoffset",
+     "nursingchartcelltypevallabel nursingchartcelltypevalname nursingchartvalue"),
+    ("respiratorycharting", UNIT, "respchartoffset", "respchartentryoffset",
+     "respchartvaluelabel respchartvalue"),
+    ("intakeoutput", UNIT, "intakeoutputoffset", "intakeoutputentryoffset",
+     "celllabel cellvaluenumeric"),
+    ("treatment", UNIT, "treatmentoffset", None, "treatmentstring"),
+]  # fmt: skip
+LABELS = ["hospital_mortality", "mortality", "los3", "los7", "final_acuity", "imminent_discharge"]
 
 
 @cache
 def rows_by(folder, table, key):
-    (path,) = (path for path in folder.rglob("*.csv*") if path.name.lower().split(".")[0] == table)
+    found = [path for path in folder.rglob("*.csv*") if path.name.lower().split(".")[0] == table]
+    if not found:
+        return {}
+    (path,) = found
     groups = defaultdict(list)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         for raw in csv.DictReader(file):
@@ -109,7 +132,7 @@ def eicu_stays(folder):
         }  # fmt: skip
 
 
-def labels_of(stay, opens, closes):
+def labels_of(stay, seen, opens, closes):
     place, end, died = stay["place"], stay["end"], stay["died"]
     if not place or not stay["known"]:
         destination = None
@@ -130,7 +153,9 @@ def labels_of(stay, opens, closes):
         discharge = "death" if died else destination
     acuity = "death_in_icu" if stay["in_icu"] else "death_in_hospital" if died else destination
     days = stay["length"] / 86400
-    return [mortality, int(days > 3), int(days > 7), acuity, discharge]
+    in_window = died and end is not None and end < seen
+    in_hospital = int(died) if stay["known"] and not in_window else None
+    return [in_hospital, mortality, int(days > 3), int(days > 7), acuity, discharge]
 
 
 def written(cell):
@@ -152,18 +177,29 @@ def events_of(folder, database, stay, window):
                 continue
             if row.get("drugordercancelled") == "Yes":
                 continue
+            if "1" in (row.get("error"), row.get("iserror")) or row.get("itemid") == "226545":
+                continue
+            if columns is None:  # each filled cell is an event
+                for name in row.keys() - {key, when, f"{table}id"}:
+                    if row[name]:
+                        yield time / 60, rank, f"{table} item {name} value {written(row[name])}"
+                continue
             cells = {name: row[name] for name in columns.split()}
-            if columns == INPUTS and not (
-                row["endtime"] and seconds(stay, row["endtime"]) < window
-            ):
-                cells["amount"] = cells["amountuom"] = ""
+            if "endtime" in row and not (row["endtime"] and seconds(stay, row["endtime"]) < window):
+                cells |= dict.fromkeys(
+                    ["amount", "amountuom"] if columns == INPUTS else ["value", "valueuom"], ""
+                )
             if table == "medication" and row["drugname"]:
                 cells["drughiclseqno"] = ""
             if "itemid" in cells:
                 names = rows_by(folder, "d_labitems" if rank == 0 else "d_items", "itemid")
                 cells["itemid"] = names.get(row["itemid"], [{}])[0].get("label") or row["itemid"]
             pairs = [f"{k} {written(v)}" for k, v in cells.items() if v not in ("", "___")]
-            yield time / 60, rank, " ".join([table, *pairs])
+            yield (
+                time / 60,
+                rank,
+                " ".join([table.replace("procedureevents_mv", "procedureevents"), *pairs]),
+            )
 
 
 def check_windows(folder, database, out):
@@ -192,11 +228,15 @@ def check_windows(folder, database, out):
         )
 
         assert cohort.funnel.tolist() == list(map(len, [everyone, old, long, firsts, kept]))
-        found = cohort.events()[["stay_id", "minute", "text"]].itertuples(index=False, name=None)
+        rows = cohort.events()
+        facts = rows.query("table == 'facts' and item == 'age'")
+        assert facts["value"].tolist() == [min(90, firsts[i]["age"]) for i in kept]
+        rows = rows.loc[rows["table"] != "facts", ["stay_id", "minute", "text"]]
+        found = rows.itertuples(index=False, name=None)
         assert list(found) == [(i, minute, text) for i in kept for minute, _, text in events[i]]
         labels = cohort.stays[LABELS].astype(object).to_numpy().tolist()
         labels = [[None if pd.isna(value) else value for value in row] for row in labels]
-        assert labels == [labels_of(firsts[i], m * 3600, (w + p) * 3600) for i in kept]
+        assert labels == [labels_of(firsts[i], w * 3600, m * 3600, (w + p) * 3600) for i in kept]
 
 
 @pytest.mark.parametrize("database", TABLES)

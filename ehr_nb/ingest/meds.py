@@ -101,7 +101,7 @@ def _rows(shard: Table) -> str:
         epoch_us(try_cast({column("recorded")} AS TIMESTAMP)) AS recorded
         FROM read_parquet({sql_path(shard.path)}, hive_partitioning = false))"""
 
-# %% ../../nbs/ingest/14_meds.ipynb #48b6ec19
+# %% ../../nbs/ingest/14_meds.ipynb #9cd408d8
 class Meds:
     """A MEDS dataset as a source of stays. Creating it checks its files and columns."""
 
@@ -159,11 +159,11 @@ class Meds:
         if bad := stays[["patient_id", "closes"]].isna().any(axis=1).sum():
             raise InputError(f"{bad:,} rows of {path} have no subject_id or no prediction_time.")
         [name] = self.labels
-        texts, numbers = stays.pop("label"), stays.pop("number").any()
+        texts, numeric = stays.pop("label"), stays.pop("number").any()
         named = set(texts.dropna().str.lower())
         kind = "multiclass" if len(named) == 2 and not named <= set(ANSWERS) else None
         found, values = own_label(
-            f"the task {path.name}", texts, kind="number" if numbers else kind
+            f"the task {path.name}", texts, kind="number" if numeric else kind
         )
         stays["start"] = stays.pop("closes") - round(self.window.observation_hours * HOUR)
         return stays.join(values.rename(f"={name}")), {name: found}

@@ -28,7 +28,7 @@ from .ragged import Ragged, Rows, take
 from .transformer_encoder import attention_layer, resize
 from .vocabulary import TOKEN_MASK
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #dc916be0
+# %% ../../nbs/models/15_transformer_decoder.ipynb #a739c7e5
 class CrossAttention(nn.Module):
     """Attention from a sequence to its latent."""
 
@@ -37,6 +37,8 @@ class CrossAttention(nn.Module):
         self.project = nn.Linear(latent_width, width)
         self.q = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         self.kv, self.out = nn.Linear(width, 2 * width), nn.Linear(width, width)
+        for layer in (self.project, self.kv, self.out):
+            layer.weight.data.mul_(3)
 
     def memory(self, z: Tensor) -> Tensor:
         """The keys and values of each latent."""
@@ -79,13 +81,13 @@ class PlaceholderDecoder(_Widening):
             x = widen(x + layer(x))
         return Ragged(x, wanted)
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #c0a5d340
+# %% ../../nbs/models/15_transformer_decoder.ipynb #702550a1
 class SelfAttentionDecoder(_Widening):
     """Self-attention over the latent, unpooled or `joined` to placeholders."""
 
     def __init__(self, source: Shape, target: Shape, joined: bool, features: int = 0) -> None:
         super().__init__(source, target)
-        self.placeholders = nn.Parameter(torch.randn(source[0], target[1])) if joined else None
+        self.placeholders = nn.Parameter(torch.zeros(source[0], target[1])) if joined else None
         self.layers = nn.ModuleList(attention_layer(width, features) for width in self.widths)
 
     def forward(self, z: Tensor, wanted: Rows) -> Ragged:

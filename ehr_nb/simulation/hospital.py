@@ -35,7 +35,7 @@ kidney        584.9   N17.9    0.2       0.1      home
 fracture      820.8   S72.90   -0.4      0.1      rehabilitation
 """).set_index("condition")
 
-# %% ../../nbs/simulation/00_hospital.ipynb #b41dd933
+# %% ../../nbs/simulation/00_hospital.ipynb #42b94576
 def _admissions(rng: Generator, patients: int) -> pd.DataFrame:
     patient = np.repeat(np.arange(patients), 1 + rng.poisson(0.2, patients))
     age = np.where(rng.random(patients) < 0.03, 12, rng.normal(64, 16, patients).clip(18, 99))
@@ -50,8 +50,8 @@ def _admissions(rng: Generator, patients: int) -> pd.DataFrame:
     severity = severity + rng.normal(0, 0.9, n)
     frailty = frailty + rng.normal(0, 0.9, n)
 
-    risk = severity + 0.5 * frailty + (age[patient] - 64) / 40 + rng.logistic(0, 0.7, n)
-    dies = risk > 2.4
+    risk = severity + 0.5 * frailty + (age[patient] - 64) / 40 + rng.logistic(0, 0.45, n)
+    dies = risk > 1.65
     dies_early = dies & (severity + rng.logistic(0, 0.5, n) > 1.2)
     hours = np.exp(4.25 + 0.2 * severity + 0.8 * frailty + rng.normal(0, 0.25, n)).clip(3, 900)
     hours = np.where(dies_early, rng.uniform(21, 60, n), hours)

@@ -22,7 +22,7 @@ from .grammar import Grammar, cell_numbers, column_places, waits
 from .slots import CODES, EMPTY, FIRST_STRING, KNOTS, Bin, Slot
 from .tally import cell_rows
 
-# %% ../../nbs/synthesis/03_fields.ipynb #d07e76b7
+# %% ../../nbs/synthesis/03_fields.ipynb #ee0ea0d0
 FIRST, GAP, NO_SLOT = 0, 1, 2  # the last stands in for the columns that a narrower table lacks
 _UNKNOWN = "\ufffd"  # what a code spells that its slot does not have
 
@@ -167,7 +167,7 @@ class Fields:
         return self.with_values(events)
 
     def with_values(self, events: pa.Table) -> pa.Table:
-        """`events` with the value, unit and result that `prepare` would give, in a cohort's form."""
+        """`events` in a cohort's form, with the value, unit and result that `prepare` gives."""
         rows, grammar = cell_rows(events, "table"), self.grammar
         sources = {
             t: [grammar.columns[t][p] for p in places] for t, places in grammar.values.items()

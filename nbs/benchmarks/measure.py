@@ -24,13 +24,13 @@ from ehr_nb.tasks import train
 DEMOS = {"MIMIC-III": "mimic-iii-demo", "MIMIC-IV": "mimic-iv-demo", "eICU": "eicu-demo"}
 
 
-def open_cohort(name, data, scratch, hours=12):
+def open_cohort(name, data, scratch, hours=12, inputs="paper"):
     """Prepare one of the open databases under `data`; with no `data`, a toy cohort stands in."""
     out = Path(scratch, name)
     if data is None:
         return toy_cohort(out)
     if name in DEMOS:
-        return ehr_nb.prepare(Path(data, DEMOS[name]), out)
+        return ehr_nb.prepare(Path(data, DEMOS[name]), out, inputs=inputs)
     layout = Path(data, "..", "layouts", "icu-challenge-2012.yaml")
     return ehr_nb.prepare(
         Path(data, "icu-challenge-2012"), out, layout=layout, observation_hours=hours

@@ -10,7 +10,7 @@ fixed:
   epochs: 2
   batch_size: 16
   pooling: narrow
-  task: mortality
+  task: hospital_mortality
   baseline: false
 grid:
   seed: [0, 1]
