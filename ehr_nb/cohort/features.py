@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from ..base.patients import MIN_PATIENTS
 from .items import UNIT_MARK, item_keys, readable
 
-# %% ../../nbs/cohort/03_features.ipynb #d1d0c67b
+# %% ../../nbs/cohort/03_features.ipynb #e6700aec
 STATISTICS = ("first", "last", "min", "max", "mean", "count")
 NEEDS = ("table", "item", "unit", "value", "result")  # of an event's columns
 _MAX_NUMBERS = 2**28  # 2 GiB of float64
@@ -44,7 +44,8 @@ def _survey(chunks: Iterable[pa.Table], patients: np.ndarray) -> pd.DataFrame:
     for part in map(_by_stay_and_key, chunks):
         part["who"] = patients[part["stay"]]
         part = part.assign(stays=part["who"] >= 0, numbers=part["mean"].notna())
-        seen = seen.add(part.groupby("key")[["stays", "numbers"]].sum().rename(str), fill_value=0)
+        sums = part.groupby("key")[["stays", "numbers"]].sum()
+        seen = seen.add(sums.set_axis(sums.index.astype(str)), fill_value=0)
         some = part.loc[part["stays"], ["key", "who"]].drop_duplicates()
         owners = pd.concat([owners, some.groupby("key").head(MIN_PATIENTS).astype({"key": str})])
         owners = owners.drop_duplicates().groupby("key").head(MIN_PATIENTS)
