@@ -165,7 +165,7 @@ def demo(
         index = run_demo(out, data=data, layout=layout, minutes=minutes)
     typer.echo(f"Open {index}")
 
-# %% ../nbs/interface/05_cli.ipynb #48c4242a
+# %% ../nbs/interface/05_cli.ipynb #c888ac07
 @app.command()
 def fetch(
     name: Annotated[str, typer.Argument(help="mimic-iii-demo, mimic-iv-demo or eicu-demo.")],
@@ -184,12 +184,13 @@ def layout(
     out: Annotated[
         Path | None, typer.Option(help="A new file for the draft, which is else printed.")
     ] = None,
+    encoding: Annotated[str, typer.Option(help="That of text files.")] = "utf-8",
 ) -> None:
     """Draft a layout file for your own tables."""
     with _explaining_mistakes():
         if out and out.exists():
             raise InputError(f"{out} exists, and may hold your corrections. Name a new file.")
-        text = draft_layout(folder)
+        text = draft_layout(folder, encoding)
         typer.echo(
             f"Check {write_text(out, text)}, then pass it as layout.\n" if out else text, nl=False
         )

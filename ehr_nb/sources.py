@@ -36,7 +36,7 @@ def preparation(parameters: Mapping[str, Any]) -> dict[str, Any]:
     given = [name for name in PREPARATION if parameters.get(name) not in (None, "auto")]
     return {name.removeprefix("split_"): parameters[name] for name in given}
 
-# %% ../nbs/interface/00_sources.ipynb #7764e44b
+# %% ../nbs/interface/00_sources.ipynb #584c9686
 def is_cohort(data: str | Path | None) -> bool:
     """Whether `data` is the folder of a prepared cohort."""
     return data is not None and (Path(data).expanduser() / "cohort.json").is_file()
@@ -58,7 +58,7 @@ def cohort_from(data: str | Path | None, out: str | Path, **options: Any) -> Coh
 
     if data is None:
         data = simulate(Path(out, "raw"), layout=given.get("layout", "mimic-iv"))
-    return prepare(data, Path(out, "cohort"), **given)
+    return prepare(data, Path(out, "cohort"), quiet=True, **given)
 
 # %% ../nbs/interface/00_sources.ipynb #2818aa06
 @cache

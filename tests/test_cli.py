@@ -206,7 +206,7 @@ def test_the_demo_needs_no_data():
     assert "simulated" in read_page("demo/index.html").text
     for heading, experiment, metric in [
         ("token accuracy", "reconstruct", "token_accuracy"),
-        ("mortality AUROC", "predict", "mortality/auroc"),
+        ("hospital_mortality AUROC", "predict", "hospital_mortality/auroc"),
     ]:
         assert figures[heading] == f"{result(f'demo/{experiment}')['metrics'][metric]:.3f}"
 
@@ -221,5 +221,5 @@ def test_the_demo_finishes_on_a_prepared_cohort_with_no_deaths(data_folder):
 
     prepare(data_folder / "mimic-iv-demo", "cohort")
     done = ehr_nb("demo", "--data", "cohort", "--out", "tour", "--minutes", "0.02")
-    assert check_demo("tour", done.stdout)["mortality AUROC"] == "undefined"
+    assert check_demo("tour", done.stdout)["hospital_mortality AUROC"] == "undefined"
     assert not Path("tour/cohort").exists()

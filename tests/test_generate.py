@@ -139,7 +139,7 @@ def planted(tmp_path_factory):
         for value in (135.0, 140.0, 145.0)
     ]
     rows = [
-        dict(zip(EVENT_SCHEMA.names, (stay, 10.0 * i, *event), strict=True))
+        dict(zip(EVENT_SCHEMA.names[:7], (stay, 10.0 * i, *event), strict=True))
         for stay in range(12)
         for i, event in enumerate(usual * (1 + (stay + 1) % 2) + secrets * (stay == 0))
     ]

@@ -45,10 +45,14 @@ def check_export(folder):
 
 
 def test_the_demo_without_a_task(demo, anchored):
-    assert (anchored.funnel["all"], len(anchored), anchored.n_events) == (140, 117, 112_343)
+    assert (anchored.funnel["all"], len(anchored)) == (140, 117)
+    tables = anchored.events()["table"].value_counts()
+    assert (tables.pop("facts"), tables.pop("procedure"), tables.sum()) == (2 * 117, 829, 112_343)
     assert list(anchored.labels) == ["los3", "los7"]
     rows = sum(pq.read_metadata(file).num_rows for file in (demo / "data").rglob("*.parquet"))
-    assert anchored.n_events + anchored.dropped.sum() == rows
+    again = 2 * (len(anchored) - anchored.stays["patient_id"].nunique())  # facts, for each stay
+    assert anchored.summary().loc["data", "read"] == rows + again
+    assert anchored.dropped["data", "outcome or billing code"] == 38
     given = pd.read_parquet(demo / meds.subject_splits_filepath).set_index("subject_id")["split"]
     pairs = set(zip(anchored.stays["split"], anchored.stays["patient_id"].map(given), strict=True))
     assert pairs == {("train", "train"), ("valid", "tuning"), ("test", "held_out")}
@@ -56,7 +60,8 @@ def test_the_demo_without_a_task(demo, anchored):
 
 def test_the_demo_with_its_task(demo, tmp_path):
     cohort = ehr_nb.prepare(demo, tmp_path / "c", task_file=demo / "tasks" / f"{TASK}.parquet")
-    assert (len(cohort), cohort.stays[TASK].sum(), cohort.n_events) == (74, 9, 58_092)
+    timed = cohort.events().query("table not in ['facts', 'procedure']")
+    assert (len(cohort), cohort.stays[TASK].sum(), len(timed)) == (74, 9, 58_092)
 
 
 def test_a_layout_chooses_the_codes(demo, anchored, tmp_path):
@@ -65,6 +70,47 @@ def test_a_layout_chooses_the_codes(demo, anchored, tmp_path):
     cohort = ehr_nb.prepare(demo, tmp_path / "c", layout=layout, min_events=1)
     assert cohort.funnel["all"] == 275
     assert "lab" in anchored.columns and "lab" not in cohort.columns
+
+
+def ward(folder, rows, described=None):
+    """A simulated subject, from rows of an hour, a code and a number."""
+    rows = pd.DataFrame(rows, columns=["time", "code", "numeric_value"]).assign(subject_id=1)
+    rows["time"] = pd.Timestamp("2024-01-01 08:00") + pd.to_timedelta(rows["time"], "h")
+    for part in ("data", "metadata"):
+        (folder / part).mkdir()
+    rows.to_parquet(folder / "data" / "0.parquet")
+    if described:
+        codes = pd.DataFrame(described.items(), columns=["code", "description"])
+        codes.to_parquet(folder / "metadata" / "codes.parquet")
+    return ehr_nb.prepare(folder, min_events=1)
+
+
+def test_bedside_codes_are_kept_apart_and_bills_are_dropped(tmp_path):
+    bills = ["PROCEDURE//ICD//10//5A1935Z", "ICD9CM/428.0", "ICD10PCS/5A1935Z", "APR/720"]
+    bills += ["HCFA/871", "MIMIC_IV_Discharge_Location/DIED", "HOSPITAL_DISCHARGE//DIED"]
+    described = dict.fromkeys(["PROCEDURE//START//1", "PROCEDURE//END//1"], "Ventilation")
+    described |= dict.fromkeys(["LAB//1//mg/dL", "LAB//2//mmol/L"], "Glucose")
+    rows = [(0, "ICU_ADMISSION", None), (48, "ICU_DISCHARGE", None), (None, "GENDER//F", None)]
+    rows += [(1, code, 7.0 if "LAB" in code else None) for code in [*bills, *described]]
+    cohort = ward(tmp_path, [*rows, (None, "RACE//X", None)], described)
+    assert cohort.dropped["data", "outcome or billing code"] == len(bills)
+    assert list(cohort.features().filter(like="count")) == [
+        "facts/gender/count",
+        "icu_admission/icu_admission/count",
+        "lab/Glucose (mg/dL)/count",
+        "lab/Glucose (mmol/L)/count",
+        "procedure/Ventilation (END 1)/count",
+        "procedure/Ventilation (START 1)/count",
+    ]
+    assert cohort.stays[["sex", "ethnicity"]].iloc[0].tolist() == ["F", "X"]
+
+
+def test_a_stay_is_made_once_and_ends_with_its_own_discharge(tmp_path):
+    rows = [(hour, "ICU_ADMISSION", None) for hour in (0, 2000, 2000, 2000.5, 2048)]
+    rows += [(hour, "ICU_DISCHARGE", None) for hour in (2048, 2148)]
+    cohort = ward(tmp_path, rows)
+    assert (cohort.funnel["all"], cohort.funnel["known_end"]) == (3, 2)
+    assert cohort.stays["los3"].tolist() == [0, 1]
 
 
 def test_meds_comes_back_unchanged(anchored, tmp_path):

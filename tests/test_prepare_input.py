@@ -69,7 +69,10 @@ SAME = {
     "extra column": {"labs.csv": LABS.replace("\n", ",more\n")},
     "blanks": {"labs.csv": LABS.replace(",", " , ")},
     "empty rows": {"stays.csv": STAYS + ",,,,,\n\n", "labs.csv": LABS + "\n,,,,\n"},
-    "time zone": {"labs.csv": LABS.replace("-01 1", "-01T0").replace(":00,", ":00-10:00,")},
+    "time zone": {
+        "labs.csv": LABS.replace("-01 1", "-01T0").replace(":00,", ":00-10:00,"),
+        "ward.yaml": LAYOUT + "time_zone: UTC",
+    },
     "day first": {"labs.csv": DAY_FIRST, "ward.yaml": LAYOUT + "time_format: '%d/%m/%Y %H:%M:%S'"},
     "decimal commas": {"labs.csv": COMMAS, "ward.yaml": LAYOUT + "decimal: ','"},
     "utf-16": {
@@ -160,8 +163,8 @@ def test_an_empty_table_and_one_of_strangers_add_no_events(clean, tmp_path):
         f"  {name}: {{file: {name}, stay: visit, time: taken, columns: test}}\n" for name in "ab"
     )
     files = {"a.csv": "visit,taken,test\n", "b.csv": LABS.replace("7701", "1")}
-    with pytest.warns(UserWarning, match="No 'visit' in .*b.csv is in the stay table"):
-        cohort = run(tmp_path, files | {"ward.yaml": LAYOUT + more})
+    cohort = run(tmp_path, files | {"ward.yaml": LAYOUT + more})
+    assert cohort.dropped.to_dict() == {("b", "unknown stay"): 32}
     assert cohort.fingerprint == clean.fingerprint
     assert cohort.tables()["a"].empty
 
@@ -185,7 +188,7 @@ MISTAKES = {
     "ditto marks": (
         {"labs.csv": LABS.replace("urea,11.5", 'urea,"', 1).replace("urea,15.5", 'urea,"', 1)},
         {},
-        "labs.csv has swallowed rows",
+        "labs.csv: a cell has swallowed rows",
     ),
     "task file": ({}, {"task_file": "task.parquet"}, "task_file is for MEDS"),
     "empty file": ({"labs.csv": ""}, {}, "labs.csv is blank"),
@@ -206,8 +209,8 @@ MISTAKES = {
     "ragged row": ({"labs.csv": LABS + "770100,1\n"}, {}, "labs.csv at line 34"),
     "stay twice": ({"stays.csv": STAYS.replace("770101", "770100")}, {}, "stays.csv .* 'visit'"),
     "no patient": ({"stays.csv": STAYS.replace("770191", "")}, {}, "have no 'person'"),
-    "day first": ({"labs.csv": DAY_FIRST}, {}, "labs.csv .* 'taken'.*time_format"),
-    "late column unreadable": ({"labs.csv": LABS.replace(":45:00", ":45 PM")}, {}, "'filed'"),
+    "day first": ({"labs.csv": DAY_FIRST}, {}, "'taken' of .*labs.csv.*time_format"),
+    "late column unreadable": ({"labs.csv": LABS.replace(":45:00", "h45")}, {}, "'filed'"),
     "stay time": ({"stays.csv": STAYS.replace("2020-03-04", "4 Mar")}, {}, "'went' .*time_format"),
     "age in words": ({"stays.csv": STAYS.replace(",61,", ",old,")}, {}, "column 'age'"),
     "decimal commas": ({"labs.csv": COMMAS}, {}, "'result' .* decimal commas"),

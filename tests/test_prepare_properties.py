@@ -138,8 +138,11 @@ def test_the_way_files_were_saved_changes_nothing(hospital, tmp_path):
 
 def test_every_row_is_an_event_or_counted_as_dropped(hospital):
     tables, cohort = hospital
-    for name, events in cohort.tables().items():
-        assert len(events) + cohort.dropped[name].sum() == len(tables[name])
+    summary = cohort.summary().drop(["facts", "diagnosis codes"])
+    for name, row in summary.to_dict("index").items():
+        assert row["read"] == len(tables.get(name, tables.get(f"{name}_mv")))
+        assert row["kept"] + cohort.dropped[name].sum() == row["read"]
+        assert row["events"] == row["kept"] or name.startswith("vital")
 
 
 def test_a_patient_has_one_split_whatever_the_window(hospital, tmp_path):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cohort']
 
-# %% ../../nbs/cohort/05_cohort.ipynb #6da2ea70
+# %% ../../nbs/cohort/05_cohort.ipynb #94166b48
 import shutil
 import tempfile
 import weakref
@@ -26,11 +26,12 @@ from ..base.errors import InputError, check_number
 from ..base.folders import SEAL, damaged, read_manifest
 from .export import write_tables
 from .features import NEEDS, named, summarise
-from .items import EVENT_SCHEMA, NUMBER, event_text, filled_out
+from .items import EVENT_SCHEMA, FACTS, NUMBER, event_text, filled_out
 from .labels import cell_of, labels_from_json, own_label
 from .meds_export import write_meds
 from ehr_nb.cohort.storage import (
     BATCH,
+    DIAGNOSES,
     EVENTS,
     FORMAT,
     MANIFEST,
@@ -66,7 +67,7 @@ def _are_numbers(texts: pa.ChunkedArray) -> bool:
         ).as_py()
     )
 
-# %% ../../nbs/cohort/05_cohort.ipynb #78427e6d
+# %% ../../nbs/cohort/05_cohort.ipynb #c4fed2bb
 class Cohort:
     """ICU stays with their early events and labels, read from a cohort folder."""
 
@@ -84,8 +85,10 @@ class Cohort:
         self.layout: dict[str, Any] | None = manifest["layout"]
         self.prepared_in: int = manifest["prepared_in"]
         self.funnel = pd.Series(manifest["funnel"], name="stays").rename_axis("filter")
-        dropped = pd.DataFrame(manifest["dropped"], columns=["table", "reason", "rows"])
-        self.dropped = dropped.set_index(["table", "reason"])["rows"].astype("int64")
+        self.account: list[tuple[str, str, int]] = manifest["account"]
+        rows = pd.DataFrame(self.account, columns=["table", "reason", "rows"])
+        rows = rows[(rows["reason"] != "kept") & ~rows["table"].isin([FACTS, DIAGNOSES])]
+        self.dropped = rows.set_index(["table", "reason"])["rows"].astype("int64")
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
@@ -187,6 +190,29 @@ class Cohort:
                     pending, stay = pending[cut:], stay[cut:]
         yield run(pending)
 
+    def summary(self) -> pd.DataFrame:
+        """A row a table: the raw rows `read` and `kept`, the `events` that those gave, the share
+        of values `with a number`, and the rows dropped for each reason.
+        """
+        rows = pd.DataFrame(self.account, columns=["table", "reason", "rows"])
+        lost = rows.pivot_table("rows", "table", "reason", aggfunc="sum", fill_value=0, sort=False)
+        counts = [("table", "count"), ("value", "count"), ("result", "count")]
+        parts = self.chunks(columns=["table", "value", "result"])
+        sums = pa.concat_tables(part.group_by("table").aggregate(counts) for _, part in parts)
+        sums = sums.to_pandas().groupby("table").sum().reindex(list(self.columns), fill_value=0)
+        if "data" in lost.index and "data" not in self.columns:  # MEDS has one table of raw rows
+            sums = sums.sum().to_frame("data").T
+        tables = pd.Index([*dict.fromkeys([*sums.index, *lost.index])], name="table")
+        sums, lost = sums.reindex(tables, fill_value=0), lost.reindex(tables, fill_value=0)
+        kept = lost.pop("kept") if "kept" in lost else sums["table_count"]
+        found = {
+            "read": kept + lost.sum(axis=1),
+            "kept": kept,
+            "events": sums["table_count"],
+        }
+        share = sums["value_count"] / (sums["value_count"] + sums["result_count"])
+        return pd.DataFrame(found).astype("int64").assign(**{"with a number": share}).join(lost)
+
     def _of_stays(self, stay_ids: Iterable[object] | int | str | None) -> Iterator[pa.Table]:
         if stay_ids is None:
             yield from (events for _, events in self.chunks())
@@ -260,7 +286,7 @@ class Cohort:
         """A row a stay, with columns `table/item/first`, `last`, `min`, `max`, `mean`, `count`.
 
         A result in words is counted in `table/item=words/count`. `max_items` keeps the items that
-        most training stays have; the default is all that fit in 2 GiB.
+        most training stays have; the default is all that fit in 1.5 GiB.
         """
         return named(self.keyed_features(max_items), self.units)
 
@@ -323,8 +349,7 @@ class Cohort:
                 labels=self.labels
                 | {name: replace(label, definition=definition or label.definition)},
                 funnel={str(step): stays for step, stays in self.funnel.items()},
-                dropped=self.dropped.reset_index().to_numpy().tolist(),
-                **{key: getattr(self, key) for key in (*same, "prepared_in")},
+                **{key: getattr(self, key) for key in (*same, "prepared_in", "account")},
             )
 
         return Cohort.made_by(write, out)

@@ -22,8 +22,8 @@ from ..base.folders import publishing
 from .export import MARKER, file_stem
 from .labels import Label, labels_to_json
 
-# %% ../../nbs/cohort/10_meds_export.ipynb #28687d5a
-COLUMNS = ("code", "numeric_value", "text_value")
+# %% ../../nbs/cohort/10_meds_export.ipynb #b5b113dd
+COLUMNS = ("code", "numeric_value", "text_value", "unit")
 SPLITS = frozendict(train="train", valid="tuning", test="held_out")
 STAYS, FORMAT = "metadata/stays.parquet", 2
 _TIME, _HOUR = pa.timestamp("us"), 3_600_000_000
@@ -36,7 +36,8 @@ def _other_cells(events: pa.Table) -> pa.Array:
     numbers = pd.to_numeric(distinct.dictionary.to_pandas(), errors="coerce").to_numpy(float)
     is_item = pc.equal(cells, events["item"].take(row)).to_numpy()
     is_value = (numbers[distinct.indices] == events["value"].to_numpy()[row]) & ~is_item
-    rest = np.ones(len(row), bool)
+    is_unit = pc.equal(names, COLUMNS[3]).to_numpy(zero_copy_only=False)
+    rest = ~(is_unit & np.asarray(events["unit"].is_valid())[row])
     for found in map(np.flatnonzero, (is_item, is_value)):
         rest[found[np.unique(row[found], return_index=True)[1]]] = False  # the first of each event
     pairs = pc.if_else(
@@ -45,6 +46,27 @@ def _other_cells(events: pa.Table) -> pa.Array:
     offsets = np.r_[0, np.bincount(row[rest], minlength=len(events)).cumsum()].astype(np.int32)
     texts = pc.binary_join(pa.ListArray.from_arrays(offsets, pairs.filter(rest)), " ")
     return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def _as_they_came(events: pa.Table) -> pa.Table:
+    """`events` without the numbers and units that were read out of a MEDS `text_value`."""
+    names = events["names"].combine_chunks()
+    row, cells = (
+        pc.list_parent_indices(names).to_numpy(),
+        events["cells"].combine_chunks().flatten(),
+    )
+    place = {name: np.full(len(events), -1) for name in COLUMNS}
+    for name, own in place.items():
+        found = np.flatnonzero(pc.equal(names.flatten(), name))
+        own[row[found]] = found
+    text = cells.take(pa.array(place["text_value"], mask=place["text_value"] < 0))
+    in_text = (place["text_value"] >= 0) & (place["numeric_value"] < 0) & events["value"].is_valid()
+    changes = {
+        "value": pc.if_else(in_text, None, events["value"]),
+        "unit": pc.if_else(in_text & (place["unit"] < 0), None, events["unit"]),
+        "result": pc.if_else(in_text, text, events["result"]),
+    }
+    return pa.table({name: changes.get(name, events[name]) for name in events.column_names})
 
 
 def _measurements(events: pa.Table, subject: np.ndarray, start: np.ndarray, last: int) -> pa.Table:
@@ -71,7 +93,7 @@ def _measurements(events: pa.Table, subject: np.ndarray, start: np.ndarray, last
         }
     )
 
-# %% ../../nbs/cohort/10_meds_export.ipynb #7bead8f1
+# %% ../../nbs/cohort/10_meds_export.ipynb #2ea256d8
 _FIRST_DAY = np.datetime64("2100-01-01", "us").astype(np.int64)
 
 
@@ -121,7 +143,7 @@ def _write_data(
         writers: dict[int, pq.ParquetWriter] = {}
         for events in parts:
             rows, home = (
-                _measurements(events, subject, start, last),
+                _measurements(_as_they_came(events), subject, start, last),
                 shard[events["stay"].to_numpy()],
             )
             for code, unit in zip(

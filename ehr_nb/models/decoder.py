@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['after_first', 'Decoder']
 
-# %% ../../nbs/models/22_decoder.ipynb #ed249a6c
+# %% ../../nbs/models/22_decoder.ipynb #724c0213
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,13 +17,14 @@ from .plans import Shape
 from .ragged import Ragged, Rows, take
 from ehr_nb.models.transformer_decoder import (
     AutoregressiveDecoder,
+    CrossAttention,
     PlaceholderDecoder,
     SelfAttentionDecoder,
 )
 from .transformer_encoder import resize
 from .vocabulary import END, KIND_SHIFT, LAST_EVENT, Kind
 
-# %% ../../nbs/models/22_decoder.ipynb #1823349c
+# %% ../../nbs/models/22_decoder.ipynb #57728008
 _LOGITS_AT_ONCE = 2**21  # small enough to stay in a CPU's cache
 _POSITIONS_AT_ONCE = 2**16
 
@@ -50,6 +51,9 @@ class Decoder(nn.Module):
             self.text = self._stack(a.stay_input, latent, a.decoding, vocabulary)
         else:
             self.stay = self._stack(a.stay_input, latent, "placeholders", vocabulary)
+            for part in self.stay.modules() if a.decoding == "joined" else ():
+                if isinstance(part, CrossAttention):  # joined positions dilute the latent again
+                    part.louden()
             self.text = self._stack(a.text_input, a.event_shape, a.decoding, vocabulary)
         self.norm = nn.LayerNorm(a.width)
         self.token, self.kind = nn.Linear(a.width, vocabulary), nn.Linear(a.width, len(Kind))

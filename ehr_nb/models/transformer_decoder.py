@@ -28,7 +28,7 @@ from .ragged import Ragged, Rows, take
 from .transformer_encoder import attention_layer, resize
 from .vocabulary import TOKEN_MASK
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #a739c7e5
+# %% ../../nbs/models/15_transformer_decoder.ipynb #c6e44db6
 class CrossAttention(nn.Module):
     """Attention from a sequence to its latent."""
 
@@ -37,6 +37,8 @@ class CrossAttention(nn.Module):
         self.project = nn.Linear(latent_width, width)
         self.q = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         self.kv, self.out = nn.Linear(width, 2 * width), nn.Linear(width, width)
+
+    def louden(self) -> None:
         for layer in (self.project, self.kv, self.out):
             layer.weight.data.mul_(3)
 
