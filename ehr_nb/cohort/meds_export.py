@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLUMNS', 'SPLITS', 'STAYS', 'FORMAT', 'write_meds']
 
-# %% ../../nbs/cohort/10_meds_export.ipynb #938b914c
+# %% ../../nbs/cohort/10_meds_export.ipynb #5ec0b5e5
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -20,9 +20,10 @@ import pyarrow.parquet as pq
 
 from ..base.folders import publishing
 from .export import MARKER, file_stem
+from .items import each_distinct, fold_unit
 from .labels import Label, labels_to_json
 
-# %% ../../nbs/cohort/10_meds_export.ipynb #b5b113dd
+# %% ../../nbs/cohort/10_meds_export.ipynb #97aed3fc
 COLUMNS = ("code", "numeric_value", "text_value", "unit")
 SPLITS = frozendict(train="train", valid="tuning", test="held_out")
 STAYS, FORMAT = "metadata/stays.parquet", 2
@@ -59,11 +60,14 @@ def _as_they_came(events: pa.Table) -> pa.Table:
     for name, own in place.items():
         found = np.flatnonzero(pc.equal(names.flatten(), name))
         own[row[found]] = found
-    text = cells.take(pa.array(place["text_value"], mask=place["text_value"] < 0))
+    text, unit = (cells.take(pa.array(place[name], mask=place[name] < 0)) for name in COLUMNS[2:])
+    unit = pc.if_else(
+        pc.equal(*(each_distinct(u, fold_unit) for u in (unit, events["unit"]))), unit, None
+    )
     in_text = (place["text_value"] >= 0) & (place["numeric_value"] < 0) & events["value"].is_valid()
     changes = {
         "value": pc.if_else(in_text, None, events["value"]),
-        "unit": pc.if_else(in_text & (place["unit"] < 0), None, events["unit"]),
+        "unit": pc.coalesce(unit, pc.if_else(in_text & (place["unit"] < 0), None, events["unit"])),
         "result": pc.if_else(in_text, text, events["result"]),
     }
     return pa.table({name: changes.get(name, events[name]) for name in events.column_names})

@@ -92,7 +92,7 @@ def _numbers(values: list[Profile]) -> tuple[dict[str, Any], list[str]]:
     odd = [mark for mark in ("-1", "-99", "-999", "-9999", "999", "9999") if mark in seen]
     return keys, [f"If {mark} means 'not measured', list it under missing." for mark in odd]
 
-# %% ../../nbs/ingest/23_drafts.ipynb #b8a4c117
+# %% ../../nbs/ingest/23_drafts.ipynb #0e9d70ee
 def _lines(keys: dict[str, Any], remarks: list[str], indent: int = 0) -> Iterator[str]:
     for key, value in keys.items():
         flat = None if isinstance(value, list | dict) else False
@@ -190,6 +190,9 @@ def draft_layout(folder: Tables, encoding: str = "utf-8") -> str:
         ):
             top["loose_ids"] = True
     spelling, remarks = _numbers(values)
+    remarks += [
+        "If your clocks change in summer, name their zone, as in time_zone: Europe/Berlin."
+    ] * bool(own)
     if all("date" in entry for entry, _, _ in guesses.values()):
         top["observation_hours"] = 24
     unused = [f"Not used: {why}" for why in unused if ".txt: " not in why]

@@ -29,7 +29,7 @@ from .tables import Column, fold, names_in
 from .times import TIME_HINT, Clock, check_apart, surveyed
 from .window import Window
 
-# %% ../../nbs/ingest/17_events.ipynb #8ee37253
+# %% ../../nbs/ingest/17_events.ipynb #d21a9eb3
 WIDE = ("item", "value")  # the columns of a table that has been melted
 _BLANK = sorted(set(NOTHING) - {"none"})  # "None" can be a finding
 
@@ -164,7 +164,7 @@ class EventTable:
         recorded = self._time(spec.recorded) if spec.recorded else "NULL::BIGINT"
         late = [f"{self._time(moment)} - opens" for moment in spec.known_at.values()]
         garbled = [
-            f"({cells.is_filled(cell(column))} AND {self._time(column)} ISNULL)"
+            f"if({self._time(column)} ISNULL, {cells.is_filled(cell(column))}, false)"
             for column in filter(None, [spec.recorded, *set(spec.known_at.values())])
         ]
         stranger = "CASE WHEN listed.wanted ISNULL THEN owner END"

@@ -5,11 +5,9 @@
 # %% auto #0
 __all__ = ['WORKBOOKS', 'MOST_COLUMNS', 'sql_path', 'frame_table', 'sheets', 'open_table']
 
-# %% ../../nbs/ingest/04_formats.ipynb #1532b843
+# %% ../../nbs/ingest/04_formats.ipynb #80b1b4ed
 import csv
 import glob
-import gzip
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -24,13 +22,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pv
 import pyarrow.parquet as pq
+from isal import igzip, isal_zlib
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..base.errors import InputError
 from .cells import quote
 from .tables import GIVEN, Table, unreadable
 
-# %% ../../nbs/ingest/04_formats.ipynb #ffc1ba8b
+# %% ../../nbs/ingest/04_formats.ipynb #0e192e6d
 _HEAD_LINES, _BLOCK = 50, 2**21
 
 
@@ -52,7 +51,7 @@ def _header_line(rows: Sequence[Sequence[str]], width: int) -> int:
 
 
 def _csv(path: Path, encoding: str) -> Table:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as f:
+    with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as f:
         text = "".join(islice(iter(lambda: f.readline(_BLOCK), ""), _HEAD_LINES))
     text = text.removeprefix("\ufeff")
     if not text.strip() or text.lstrip().startswith("<"):
@@ -67,7 +66,7 @@ def _csv(path: Path, encoding: str) -> Table:
     above = skip + sum(cell.count("\n") for row in rows[:skip] for cell in row)
     return Table(path, tuple(rows[skip]), GIVEN, partial(_lines, encoding, above), separator)
 
-# %% ../../nbs/ingest/04_formats.ipynb #16817e5e
+# %% ../../nbs/ingest/04_formats.ipynb #9872a775
 def _check_quotes(batch: pa.RecordBatch, row_start: str) -> None:
     for column in batch.columns:
         text = column.buffers()[2]
@@ -83,10 +82,10 @@ def _lines(
     schema = pa.schema((f"c{i}", pa.string()) for i in range(len(table.header)))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(table.path)) as file:
-            zipped, last = table.path.suffix.lower() == ".gz", ""
+        with table.path.open("rb") as file:
+            zipped, last, size = table.path.suffix.lower() == ".gz", "", table.path.stat().st_size
             for batch in pv.open_csv(
-                pa.CompressedInputStream(file, "gzip") if zipped else file,
+                igzip.open(file) if zipped else file,
                 pv.ReadOptions(
                     column_names=schema.names,
                     skip_rows=above,
@@ -101,7 +100,7 @@ def _lines(
                 if table.row_start:
                     _check_quotes(batch, table.row_start)
                 last = batch.columns[-1][-1].as_py() if len(batch) else last
-                advance(file.tell() / file.size())
+                advance(file.tell() / size)
                 yield batch
         if last and last.endswith("\n"):
             raise csv.Error("open quote")
@@ -147,7 +146,7 @@ def frame_table(path: Path, frame: Any) -> Table:
         path, tuple(given.column_names), _as_text(rows.schema.types, GIVEN), lambda *_: rows
     )
 
-# %% ../../nbs/ingest/04_formats.ipynb #630048af
+# %% ../../nbs/ingest/04_formats.ipynb #2bba5f1a
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_COLUMNS = 10_000
 
@@ -190,7 +189,7 @@ def open_table(path: Path, encoding: str = "utf-8") -> Table:
         raise InputError(f"{encoding!r} is not an encoding, such as windows-1252.") from None
     except UnicodeError:
         raise unreadable(path, "invalid UTF8") from None
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid, CalamineError) as error:
+    except (OSError, EOFError, isal_zlib.error, csv.Error, pa.ArrowInvalid, CalamineError) as error:
         raise unreadable(path, str(error)) from None
     if len(table.header) > MOST_COLUMNS:
         raise InputError(

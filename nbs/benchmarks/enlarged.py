@@ -1,4 +1,4 @@
-"""A MIMIC-IV download at any size, and the two yardsticks that `prepare` is set beside."""
+"""A MIMIC download at any size, and the two yardsticks that `prepare` is set beside."""
 
 import gzip
 import shutil
@@ -8,14 +8,14 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
-IDS = ("subject_id", "hadm_id", "stay_id")
+IDS = ("subject_id", "hadm_id", "stay_id", "icustay_id")
 _MARK = "@@@@"
 
 
 def enlarge(demo, times, out):
-    """Write each patient of `demo` `times` over, with new ids, and return the lab rows."""
+    """Write each patient of `demo` `times` over, with new ids, and return each table's rows."""
     rows = {}
-    for source in Path(demo).glob("*/*.csv.gz"):
+    for source in Path(demo).rglob("*.csv.gz"):
         target = Path(out, source.relative_to(demo))
         target.parent.mkdir(parents=True, exist_ok=True)
         table = pd.read_csv(source, dtype=str, keep_default_na=False)
@@ -31,13 +31,13 @@ def enlarge(demo, times, out):
         with target.open("wb") as file, ThreadPoolExecutor(2) as pool:
             file.write(gzip.compress(header + b"\n"))
             file.writelines(pool.map(copy, range(times)))
-        rows[source.name] = times * len(table)
-    return rows["labevents.csv.gz"]
+        rows[source.name.lower().partition(".")[0]] = times * len(table)
+    return rows
 
 
 def just_read(folder):
     """DuckDB parses every cell of every file as text, and keeps nothing."""
-    for file in Path(folder).glob("*/*.csv.gz"):
+    for file in Path(folder).rglob("*.csv.gz"):
         duckdb.execute(
             """SELECT count(COLUMNS(*))
             FROM read_csv(?, all_varchar = true, delim = ',', quote = '"', escape = '"')""",
@@ -57,8 +57,9 @@ def with_pandas(folder, out, layout):
     stays = read("icu/icustays").astype({"intime": "datetime64[s]", "outtime": "datetime64[s]"})
     stays = stays.sort_values("intime").drop_duplicates("hadm_id")
     stays = stays[stays["outtime"] - stays["intime"] >= pd.Timedelta(hours=24)]
-    parts, keys = [], dict(zip(["patient_id", "admission_id", "stay_id"], IDS, strict=True))
-    for name, spec in layout.events.items():
+    parts, keys = [], dict(zip(["patient_id", "admission_id", "stay_id"], IDS[:3], strict=True))
+    for name in layout.paper:
+        spec = layout.events[name]
         key = keys[spec.link[0]]
         rows = read(spec.file).merge(stays[[key, "intime"]].assign(stay=stays["stay_id"]), on=key)
         rows["hour"] = (pd.to_datetime(rows[spec.time]) - rows["intime"]) / pd.Timedelta(hours=1)
