@@ -1993,6 +1993,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'ehr_nb/training/settings.py')},
             'ehr_nb.training.summaries': { 'ehr_nb.training.summaries.about': ( 'training/summaries.html#about',
                                                                                 'ehr_nb/training/summaries.py'),
+                                           'ehr_nb.training.summaries.account_table': ( 'training/summaries.html#account_table',
+                                                                                        'ehr_nb/training/summaries.py'),
                                            'ehr_nb.training.summaries.describe_cohort': ( 'training/summaries.html#describe_cohort',
                                                                                           'ehr_nb/training/summaries.py'),
                                            'ehr_nb.training.summaries.describe_labels': ( 'training/summaries.html#describe_labels',

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WORKBOOKS', 'MOST_COLUMNS', 'sql_path', 'frame_table', 'sheets', 'open_table']
 
-# %% ../../nbs/ingest/04_formats.ipynb #80b1b4ed
+# %% ../../nbs/ingest/04_formats.ipynb #03a5dafa
 import csv
 import glob
 from collections import Counter
@@ -22,7 +22,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pv
 import pyarrow.parquet as pq
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.isal_zlib import IsalError
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..base.errors import InputError
@@ -146,7 +147,7 @@ def frame_table(path: Path, frame: Any) -> Table:
         path, tuple(given.column_names), _as_text(rows.schema.types, GIVEN), lambda *_: rows
     )
 
-# %% ../../nbs/ingest/04_formats.ipynb #2bba5f1a
+# %% ../../nbs/ingest/04_formats.ipynb #3c3a9de6
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_COLUMNS = 10_000
 
@@ -189,7 +190,7 @@ def open_table(path: Path, encoding: str = "utf-8") -> Table:
         raise InputError(f"{encoding!r} is not an encoding, such as windows-1252.") from None
     except UnicodeError:
         raise unreadable(path, "invalid UTF8") from None
-    except (OSError, EOFError, isal_zlib.error, csv.Error, pa.ArrowInvalid, CalamineError) as error:
+    except (OSError, EOFError, IsalError, csv.Error, pa.ArrowInvalid, CalamineError) as error:
         raise unreadable(path, str(error)) from None
     if len(table.header) > MOST_COLUMNS:
         raise InputError(

@@ -8,6 +8,8 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
+import ehr_nb
+
 IDS = ("subject_id", "hadm_id", "stay_id", "icustay_id")
 _MARK = "@@@@"
 
@@ -43,6 +45,11 @@ def just_read(folder):
             FROM read_csv(?, all_varchar = true, delim = ',', quote = '"', escape = '"')""",
             [str(file)],
         ).fetchall()
+
+
+def features_of(folder, layout):
+    """Prepare a cohort and take its features."""
+    ehr_nb.prepare(folder, layout=layout, quiet=True).features()
 
 
 def with_pandas(folder, out, layout):
