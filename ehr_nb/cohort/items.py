@@ -49,7 +49,7 @@ def event_text(events: pa.Table) -> pa.Array:
     rest = pc.binary_join(pa.ListArray.from_arrays(offsets, pairs), "")
     return pc.binary_join_element_wise(events["table"].combine_chunks(), rest, "")
 
-# %% ../../nbs/cohort/00_items.ipynb #4ad263a4
+# %% ../../nbs/cohort/00_items.ipynb #2f66e4fd
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _UNIT = r" *[\pL%°/][^ 0-9,][^ ,]{0,13}(?: Hg| H2O)?| *[\pL%°]| +(?:x ?)?10[\^*][^ ]{1,9}"
 _QUANTITY = rf"^(?:[<>≤≥]=? *)?(?P<number>[+-]?[0-9]*\.?[0-9]+)(?P<unit>{_UNIT})?$"
@@ -57,8 +57,10 @@ _QUANTITY = rf"^(?:[<>≤≥]=? *)?(?P<number>[+-]?[0-9]*\.?[0-9]+)(?P<unit>{_UN
 
 def quantities(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The number in each cell, or NaN; and the unit that follows it, or null."""
-    found = pc.extract_regex(cells, _QUANTITY)
-    number, unit = found.flatten()
+    plain = pc.match_substring_regex(cells, r"^[+-]?[0-9]*\.?[0-9]+$")  # spared the slow extraction
+    others = pc.if_else(pc.and_not(pc.match_substring_regex(cells, _QUANTITY), plain), cells, None)
+    number, unit = pc.extract_regex(others, _QUANTITY).flatten()
+    number = pc.if_else(plain, cells, number)
     unit = pc.utf8_trim_whitespace(unit)
     numbers = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.where(np.isinf(numbers), np.nan, numbers), pc.if_else(pc.equal(unit, ""), None, unit)

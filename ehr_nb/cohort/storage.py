@@ -66,7 +66,7 @@ class Fingerprint:
         content = [stays.to_pydict(), *(part.hexdigest() for part in self._hashes.values())]
         return sha256(json.dumps(content, default=str).encode()).hexdigest()
 
-# %% ../../nbs/cohort/04_storage.ipynb #45bbad7b
+# %% ../../nbs/cohort/04_storage.ipynb #00613a44
 def _stay_table(stays: pd.DataFrame, labels: Mapping[str, Label], keep: Iterable[str]) -> pa.Table:
     if stays.empty or not (stays["stay_id"].is_monotonic_increasing and stays["stay_id"].is_unique):
         raise ValueError("A cohort needs stays, with distinct and ascending ids.")
@@ -90,7 +90,8 @@ def _respelled(events: pa.Table, units: dict[str, str]) -> pa.Table:
 def _write_events(path: Path, stream: Iterable[pa.Table], stays: pa.Table) -> dict[str, Any]:
     """Write the events, and return what the manifest says of them."""
     rows, units, count, last_stay, last_minute = Fingerprint(), dict[str, str](), 0, -1, 0.0
-    with pq.ParquetWriter(path, EVENT_SCHEMA, compression="zstd", write_page_checksum=True) as file:
+    options = dict(compression="zstd", write_page_checksum=True, write_statistics=False)
+    with pq.ParquetWriter(path, EVENT_SCHEMA, **options) as file:
         for part in filter(len, stream):
             events = _respelled(filled_out(part), units)
             stay, minute = events["stay"].to_numpy(), events["minute"].to_numpy()

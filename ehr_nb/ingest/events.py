@@ -18,7 +18,7 @@ from ..base.errors import InputError
 from ..cohort.labels import NOTHING
 from . import cells
 from .account import WHY, check_account
-from .cells import HOUR, NUMBER_HINT, quote
+from .cells import HOUR, NUMBER_HINT
 from .doubts import Doubts
 from .folders import Folder
 from .layout import Layout
@@ -29,7 +29,7 @@ from .tables import Column, fold, names_in
 from .times import TIME_HINT, Clock, check_apart, surveyed
 from .window import Window
 
-# %% ../../nbs/ingest/17_events.ipynb #d21a9eb3
+# %% ../../nbs/ingest/17_events.ipynb #6e9a8162
 WIDE = ("item", "value")  # the columns of a table that has been melted
 _BLANK = sorted(set(NOTHING) - {"none"})  # "None" can be a finding
 
@@ -172,7 +172,6 @@ class EventTable:
         SELECT reason, stay, moment - opens AS since,
                CASE WHEN reason = 0 THEN {recorded} - opens END AS known,
                {f"CASE WHEN reason = 0 THEN [{', '.join(late)}] END AS late," if late else ""}
-               CASE WHEN reason = 0 THEN {quote(self.name)} END AS "table",
                CASE WHEN reason = 0 THEN {self._kept_cells()} END AS raw
         FROM (
             SELECT *, (CASE
@@ -304,7 +303,7 @@ class EventTable:
                 for place, seen in codes.items():
                     own = raw.take(np.arange(place, len(raw), width))
                     seen.update(own.unique().drop_null().to_pylist())
-                yield path, batch
+                yield path, batch.append_column("table", pa.repeat(self.name, len(batch)))
 
         stage.fill(batches())
         self._check_losses(stage, window)

@@ -30,7 +30,7 @@ from ..base.errors import InputError
 from .cells import quote
 from .tables import GIVEN, Table, unreadable
 
-# %% ../../nbs/ingest/04_formats.ipynb #0e192e6d
+# %% ../../nbs/ingest/04_formats.ipynb #22a54bb9
 _HEAD_LINES, _BLOCK = 50, 2**21
 
 
@@ -65,9 +65,10 @@ def _csv(path: Path, encoding: str) -> Table:
     if len(rows) == skip + 1 and not text.endswith("\n"):
         return frame_table(path, pd.DataFrame(columns=rows[skip]))
     above = skip + sum(cell.count("\n") for row in rows[:skip] for cell in row)
-    return Table(path, tuple(rows[skip]), GIVEN, partial(_lines, encoding, above), separator)
+    source = _as_text([pa.string()] * len(rows[skip]), GIVEN)
+    return Table(path, tuple(rows[skip]), source, partial(_lines, encoding, above), separator)
 
-# %% ../../nbs/ingest/04_formats.ipynb #9872a775
+# %% ../../nbs/ingest/04_formats.ipynb #b6399c2b
 def _check_quotes(batch: pa.RecordBatch, row_start: str) -> None:
     for column in batch.columns:
         text = column.buffers()[2]
@@ -96,7 +97,7 @@ def _lines(
                     use_threads=False,
                 ),
                 pv.ParseOptions(delimiter=table.separator, newlines_in_values=True),
-                pv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+                pv.ConvertOptions(column_types=schema),
             ):
                 if table.row_start:
                     _check_quotes(batch, table.row_start)

@@ -24,9 +24,9 @@ from . import cells
 from .account import REASONS
 from .rows import Reading
 
-# %% ../../nbs/ingest/15_staging.ipynb #fda9d70b
+# %% ../../nbs/ingest/15_staging.ipynb #4e899119
 MOST_CHARACTERS = 100_000  # in a cell
-_STAYS_A_BUCKET, _ROWS_AT_ONCE = 64, 100_000
+_STAYS_A_BUCKET, _ROWS_AT_ONCE = 64, 200_000
 _SCHEMA = pa.schema(
     {
         "stay": pa.int32(),
@@ -87,7 +87,7 @@ class Stage:
                 kept = _melted(kept, self.wide) if self.wide else kept
                 _check_cells(source, kept["raw"].values)
                 waiting.append(kept)
-                if sum(map(len, waiting)) >= 2 * _ROWS_AT_ONCE:
+                if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
                     self._deal(file, pa.concat_batches(waiting))
                     waiting = []
             if any(map(len, waiting)):
