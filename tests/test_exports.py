@@ -261,3 +261,39 @@ def test_a_draft_takes_a_table_once(clean, tmp_path, copy):
     (tmp_path / copy).write_bytes(gzip.compress(text) if copy.endswith(".gz") else text)
     assert "is a copy of" in ehr_nb.draft_layout(tmp_path)
     same_events(drafted(tmp_path), clean)
+
+
+def test_a_draft_of_a_flowsheet():
+    sheet = LABS.rename(columns={"test": "FLO_MEAS_NAME", "result": "MEAS_VALUE"})
+    sheet.insert(1, "ENTRY_TIME", LABS["taken"] + pd.Timedelta(minutes=30))
+    sheet = sheet.rename(columns={"taken": "RECORDED_TIME"}).assign(STATUS="Final")
+    sheet.loc[::7, "STATUS"] = "Canceled"
+    events = drafted({"stays": STAYS, "flowsheet": sheet}).events(990)
+    assert set(events["item"]) == {"Sodium"} and events["minute"].min() == 180
+
+
+def test_a_draft_tells_heart_rate_from_hours_and_takes_no_label_as_an_input():
+    wide = LABS[["stay_id"]].assign(HR=80, Temp=37.5, ICULOS=LABS.index % 7, SepsisLabel=0)
+    events = drafted({"stays": STAYS, "hourly": wide}).events()
+    assert events["item"].value_counts().to_dict() == {"HR": 140, "Temp": 140}
+
+
+def test_a_word_for_death_that_the_layout_missed():
+    stays = STAYS.assign(went=["Home", "Expired"] * 10)
+    outcomes = {"died": {"went": "Deceased"}, "discharge": "discharged", "location": "went"}
+    with pytest.raises(InputError, match="'went' has 'expired'"):
+        prepared(stays, outcomes=outcomes)
+
+
+def test_a_flag_after_a_number_is_no_unit():
+    cohort = prepared(labs=LABS.assign(result=["2.9 L", "4", "6.1 H", "4", "4", "4", "4"] * 20))
+    assert cohort.features().filter(regex="min|max").iloc[0].tolist() == [2.9, 6.1]
+
+
+def test_an_item_in_another_case_is_the_same_item(clean):
+    same_events(prepared(labs=LABS.assign(test=["SODIUM ", *["Sodium"] * 139])), clean)
+
+
+def test_a_stray_cell_does_not_make_a_binary_label_multiclass():
+    with pytest.raises(InputError, match="binary but for 1 of its cells"):
+        prepared(STAYS.assign(died=["#DIV/0!", *STAYS["died"][1:]]))

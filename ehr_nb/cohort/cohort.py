@@ -67,7 +67,7 @@ def _are_numbers(texts: pa.ChunkedArray) -> bool:
         ).as_py()
     )
 
-# %% ../../nbs/cohort/05_cohort.ipynb #c4fed2bb
+# %% ../../nbs/cohort/05_cohort.ipynb #82633327
 class Cohort:
     """ICU stays with their early events and labels, read from a cohort folder."""
 
@@ -286,7 +286,7 @@ class Cohort:
         """A row a stay, with columns `table/item/first`, `last`, `min`, `max`, `mean`, `count`.
 
         A result in words is counted in `table/item=words/count`. `max_items` keeps the items that
-        most training stays have; the default is all that fit in 1.5 GiB.
+        most training stays have; the default is all that fit in 1.25 GiB.
         """
         return named(self.keyed_features(max_items), self.units)
 

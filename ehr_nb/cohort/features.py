@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from ..base.patients import MIN_PATIENTS
 from .items import UNIT_MARK, item_keys, readable
 
-# %% ../../nbs/cohort/03_features.ipynb #1be5aa55
+# %% ../../nbs/cohort/03_features.ipynb #10c4a681
 STATISTICS = ("first", "last", "min", "max", "mean", "count")
 NEEDS = ("table", "item", "unit", "value", "result")  # of an event's columns
-_MAX_NUMBERS = 3 * 2**26  # 1.5 GiB of float64
+_MAX_NUMBERS = 5 * 2**25  # 1.25 GiB of float64
 _WORD_MARK, _MOST_WORDS = "\x1e", 20
 
 
@@ -70,7 +70,7 @@ def summarise(
         max_items = int((widths.cumsum() * len(patients) <= _MAX_NUMBERS).sum())
         if max_items < len(widths):
             warnings.warn(
-                f"Only the {max_items} commonest of {len(widths)} items fit in 1.5 GiB. "
+                f"Only the {max_items} commonest of {len(widths)} items fit in 1.25 GiB. "
                 "Set max_items to choose.",
                 stacklevel=4,
             )

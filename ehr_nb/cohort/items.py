@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['EVENT_SCHEMA', 'FACTS', 'NUMBER', 'UNIT_MARK', 'filled_out', 'event_text', 'quantities', 'fold_unit', 'each_distinct',
-           'with_units', 'without_units', 'item_keys', 'readable', 'room_needed']
+           'respelled', 'with_units', 'without_units', 'item_keys', 'readable', 'room_needed']
 
 # %% ../../nbs/cohort/00_items.ipynb #b25d1b23
 from collections.abc import Callable, Mapping
@@ -49,10 +49,13 @@ def event_text(events: pa.Table) -> pa.Array:
     rest = pc.binary_join(pa.ListArray.from_arrays(offsets, pairs), "")
     return pc.binary_join_element_wise(events["table"].combine_chunks(), rest, "")
 
-# %% ../../nbs/cohort/00_items.ipynb #2f66e4fd
+# %% ../../nbs/cohort/00_items.ipynb #3001d8b5
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _UNIT = r" *[\pL%°/][^ 0-9,][^ ,]{0,13}(?: Hg| H2O)?| *[\pL%°]| +(?:x ?)?10[\^*][^ ]{1,9}"
 _QUANTITY = rf"^(?:[<>≤≥]=? *)?(?P<number>[+-]?[0-9]*\.?[0-9]+)(?P<unit>{_UNIT})?$"
+
+
+_NO_UNIT = pa.array(["", "H", "HH", "L", "LL"])  # "2.9 L" is a low result
 
 
 def quantities(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -63,9 +66,11 @@ def quantities(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
     number = pc.if_else(plain, cells, number)
     unit = pc.utf8_trim_whitespace(unit)
     numbers = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(np.isinf(numbers), np.nan, numbers), pc.if_else(pc.equal(unit, ""), None, unit)
+    return np.where(np.isinf(numbers), np.nan, numbers), pc.if_else(
+        pc.is_in(unit, _NO_UNIT), None, unit
+    )
 
-# %% ../../nbs/cohort/00_items.ipynb #65c4b0fb
+# %% ../../nbs/cohort/00_items.ipynb #cd0dc87e
 UNIT_MARK = "\x1f"
 
 
@@ -79,6 +84,17 @@ def each_distinct(texts: pa.Array | pa.ChunkedArray, change: Callable[[str], str
     distinct = pc.unique(texts).drop_null()
     changed = pa.array(map(change, distinct.to_pylist()), pa.string())
     return changed.take(pc.index_in(texts, distinct))
+
+
+def respelled(
+    events: pa.Table, column: str, fold: Callable[[str], str], known: dict[str, str]
+) -> pa.Table:
+    """`events` with one spelling for texts that `fold` alike. New ones are added to `known`."""
+    counts = pc.value_counts(events[column].drop_null()).to_pylist()
+    for found in sorted(counts, key=lambda one: (-one["counts"], one["values"])):
+        known.setdefault(fold(found["values"]), found["values"])
+    spelled = each_distinct(events[column], lambda text: known[fold(text)])
+    return events.set_column(events.column_names.index(column), column, spelled)
 
 
 def with_units(events: pa.Table) -> pa.Table:

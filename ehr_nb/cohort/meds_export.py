@@ -23,7 +23,7 @@ from .export import MARKER, file_stem
 from .items import each_distinct, fold_unit
 from .labels import Label, labels_to_json
 
-# %% ../../nbs/cohort/10_meds_export.ipynb #97aed3fc
+# %% ../../nbs/cohort/10_meds_export.ipynb #d874b009
 COLUMNS = ("code", "numeric_value", "text_value", "unit")
 SPLITS = frozendict(train="train", valid="tuning", test="held_out")
 STAYS, FORMAT = "metadata/stays.parquet", 2
@@ -50,25 +50,28 @@ def _other_cells(events: pa.Table) -> pa.Array:
 
 
 def _as_they_came(events: pa.Table) -> pa.Table:
-    """`events` without the numbers and units that were read out of a MEDS `text_value`."""
-    names = events["names"].combine_chunks()
-    row, cells = (
-        pc.list_parent_indices(names).to_numpy(),
-        events["cells"].combine_chunks().flatten(),
+    """`events` with MEDS's own spellings, and no number or unit that was read out of a text."""
+    names, cells = (events[column].combine_chunks() for column in ("names", "cells"))
+    row, own = pc.list_parent_indices(names).to_numpy(), {}
+    for name in COLUMNS:
+        place, found = np.full(len(events), -1), np.flatnonzero(pc.equal(names.flatten(), name))
+        place[row[found]] = found
+        own[name] = cells.flatten().take(pa.array(place, mask=place < 0))
+
+    def spelled(cell: pa.Array, texts: pa.ChunkedArray) -> pa.Array:
+        same = pc.equal(each_distinct(cell, fold_unit), each_distinct(texts, fold_unit))
+        return pc.if_else(same.fill_null(False), cell, texts)
+
+    in_text = pc.and_not(
+        pc.and_(own["text_value"].is_valid(), events["value"].is_valid()),
+        own["numeric_value"].is_valid(),
     )
-    place = {name: np.full(len(events), -1) for name in COLUMNS}
-    for name, own in place.items():
-        found = np.flatnonzero(pc.equal(names.flatten(), name))
-        own[row[found]] = found
-    text, unit = (cells.take(pa.array(place[name], mask=place[name] < 0)) for name in COLUMNS[2:])
-    unit = pc.if_else(
-        pc.equal(*(each_distinct(u, fold_unit) for u in (unit, events["unit"]))), unit, None
-    )
-    in_text = (place["text_value"] >= 0) & (place["numeric_value"] < 0) & events["value"].is_valid()
+    unit = spelled(own["unit"], events["unit"])
     changes = {
+        "item": spelled(own["code"], events["item"]),
         "value": pc.if_else(in_text, None, events["value"]),
-        "unit": pc.coalesce(unit, pc.if_else(in_text & (place["unit"] < 0), None, events["unit"])),
-        "result": pc.if_else(in_text, text, events["result"]),
+        "unit": pc.if_else(pc.and_(in_text, own["unit"].is_null()), None, unit),
+        "result": pc.if_else(in_text, own["text_value"], events["result"]),
     }
     return pa.table({name: changes.get(name, events[name]) for name in events.column_names})
 

@@ -6,7 +6,7 @@
 __all__ = ['FORMAT', 'MANIFEST', 'STAYS', 'EVENTS', 'STAY_COLUMNS', 'DIAGNOSES', 'BATCH', 'parquet', 'Fingerprint', 'drafting',
            'write_cohort', 'migrated']
 
-# %% ../../nbs/cohort/04_storage.ipynb #e1ced0fe
+# %% ../../nbs/cohort/04_storage.ipynb #a6bfa1a1
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -21,7 +21,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..base.folders import damaged, publishing, write_manifest
-from .items import EVENT_SCHEMA, each_distinct, event_text, filled_out, fold_unit
+from ehr_nb.cohort.items import (
+    EVENT_SCHEMA,
+    each_distinct,
+    event_text,
+    filled_out,
+    fold_unit,
+    respelled,
+)
 from .labels import BUILT_IN, Label, built_in, labels_to_json
 
 # %% ../../nbs/cohort/04_storage.ipynb #3f18bd6d
@@ -66,7 +73,7 @@ class Fingerprint:
         content = [stays.to_pydict(), *(part.hexdigest() for part in self._hashes.values())]
         return sha256(json.dumps(content, default=str).encode()).hexdigest()
 
-# %% ../../nbs/cohort/04_storage.ipynb #00613a44
+# %% ../../nbs/cohort/04_storage.ipynb #f37f6f92
 def _stay_table(stays: pd.DataFrame, labels: Mapping[str, Label], keep: Iterable[str]) -> pa.Table:
     if stays.empty or not (stays["stay_id"].is_monotonic_increasing and stays["stay_id"].is_unique):
         raise ValueError("A cohort needs stays, with distinct and ascending ids.")
@@ -78,22 +85,13 @@ def _stay_table(stays: pd.DataFrame, labels: Mapping[str, Label], keep: Iterable
     return pa.table(columns | {name: pa.array(stays[name]) for name in keep})
 
 
-def _respelled(events: pa.Table, units: dict[str, str]) -> pa.Table:
-    """`events` with the spellings in `units`, to which those of new units are added."""
-    counts = pc.value_counts(events["unit"].drop_null()).to_pylist()
-    for found in sorted(counts, key=lambda one: (-one["counts"], one["values"])):
-        units.setdefault(fold_unit(found["values"]), found["values"])
-    spelled = each_distinct(events["unit"], lambda unit: units[fold_unit(unit)])
-    return events.set_column(EVENT_SCHEMA.get_field_index("unit"), "unit", spelled)
-
-
 def _write_events(path: Path, stream: Iterable[pa.Table], stays: pa.Table) -> dict[str, Any]:
     """Write the events, and return what the manifest says of them."""
     rows, units, count, last_stay, last_minute = Fingerprint(), dict[str, str](), 0, -1, 0.0
     options = dict(compression="zstd", write_page_checksum=True, write_statistics=False)
     with pq.ParquetWriter(path, EVENT_SCHEMA, **options) as file:
         for part in filter(len, stream):
-            events = _respelled(filled_out(part), units)
+            events = respelled(filled_out(part), "unit", fold_unit, units)
             stay, minute = events["stay"].to_numpy(), events["minute"].to_numpy()
             step, wait = np.diff(stay, prepend=last_stay), np.diff(minute, prepend=last_minute)
             if stay[0] < 0 or not ((step == 1) | ((step == 0) & (wait >= 0))).all():

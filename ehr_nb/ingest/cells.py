@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HOUR', 'NUMBER_HINT', 'quote', 'as_text', 'is_filled', 'as_id', 'as_loose', 'as_key', 'is_misspelt', 'is_one_of',
-           'breaks', 'unless_missing', 'as_number', 'ungrouped', 'as_written', 'joined', 'as_offset']
+           'breaks', 'unless_missing', 'with_digits', 'as_number', 'ungrouped', 'as_written', 'joined', 'as_offset']
 
 # %% ../../nbs/ingest/02_cells.ipynb #8d8040aa
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -79,7 +79,13 @@ def unless_missing(cell: str, marks: Collection[str]) -> str:
     """The cell, or null if it is one of the `marks` that mean "not measured"."""
     return f"CASE WHEN NOT {is_one_of(cell, marks)} THEN {cell} END" if marks else cell
 
-# %% ../../nbs/ingest/02_cells.ipynb #0dc29e73
+# %% ../../nbs/ingest/02_cells.ipynb #05e90b55
+def with_digits(text: str) -> str:
+    """A cell with the digits of East Asian keyboards as plain ones."""
+    wide = "".join(chr(ord(plain) + 0xFEE0) for plain in "0123456789.-")
+    return f"translate({text}, '{wide}', '0123456789.-')"
+
+
 def as_number(cell: str, decimal: str | None = None) -> str:
     """The cell as a finite number, or null."""
     if decimal == ",":

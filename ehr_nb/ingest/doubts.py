@@ -21,7 +21,7 @@ from ..cohort.items import NUMBER, each_distinct, fold_unit
 from .cells import NUMBER_HINT
 from .layout import Events, Layout
 
-# %% ../../nbs/ingest/16_doubts.ipynb #1e768b12
+# %% ../../nbs/ingest/16_doubts.ipynb #67489a5b
 DECIMAL_COMMA = r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))"  # 1,000 could be either
 _DECIMAL_POINT = r"-?[0-9]*\.[0-9]+"
 _GROUPED = frozendict(
@@ -33,8 +33,9 @@ _GROUPED = frozendict(
 _ODD_SIGN = r"\x{2212}[0-9.,]+|[0-9.,]+-|\([0-9.,]+\)"
 PLAINLY = frozendict(  # the names of such columns, without their spaces and underscores
     unit=r"(value|result|dose|dosage|rate|amount|lab|test|ref|reference)?(units?|uom)(name|rx)?"
+    r"|einheit|unit[éeàa]|unidad|eenheid|enhet"
     r"|units?ofmeasure(ment)?",
-    specimen=r"(body)?(specimen|fluid|sample)(type|source|name)?",
+    specimen=r"(body)?(specimen|fluid|sample)(type|source|name)?|material|pr[ée]l[èe]vement",
 )
 
 
@@ -80,13 +81,13 @@ class Doubts:
     ) -> None:
         decimal, thousands = self.layout.decimal, self.layout.thousands
         where = f"Column {column!r} of {self.path}"
-        if commas > points and decimal != ",":
+        if commas > points * (thousands != ",") and decimal != ",":
             raise InputError(f"{where} seems to have decimal commas. {NUMBER_HINT}")
         if (signed or (grouped and not thousands)) and decimal != "." and thousands != "none":
+            remedy = 'thousands: "."' if decimal == "," else 'thousands: "," or decimal: ","'
             raise InputError(
                 f"{where} has thousands separators or unusual minus signs. Save it with plain "
-                'numbers, or say in the layout what 1,234 means: decimal: "," or thousands: ",". '
-                "With thousands: none, such cells stay text."
+                f"numbers, or add {remedy} to the layout. With thousands: none, they stay text."
             )
 
     def check(self, spelled_right: bool = False) -> None:

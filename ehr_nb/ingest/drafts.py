@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['draft_layout']
 
-# %% ../../nbs/ingest/23_drafts.ipynb #5f87f253
+# %% ../../nbs/ingest/23_drafts.ipynb #89c26f52
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,15 @@ from .doubts import DECIMAL_COMMA
 from .folders import Folder, Tables, as_folder, table_name
 from .formats import WORKBOOKS, sheets
 from .frames import frame_of
-from .guesses import File, event_keys, links_of, stay_columns, stay_keys, stay_table
+from ehr_nb.ingest.guesses import (
+    AGE,
+    File,
+    event_keys,
+    links_of,
+    stay_columns,
+    stay_keys,
+    stay_table,
+)
 from .layout import layout_file
 from .profiles import MARKS, Profile
 from .times import order_of
@@ -56,7 +65,7 @@ def _samples(raw: Folder, encoding: str) -> tuple[list[File], list[str]]:
         if name in kept
     ], remarks
 
-# %% ../../nbs/ingest/23_drafts.ipynb #6fbda097
+# %% ../../nbs/ingest/23_drafts.ipynb #c512208d
 def _time_format(
     times: list[Profile], everywhere: list[Profile]
 ) -> tuple[dict[str, Any], list[str]]:
@@ -89,10 +98,10 @@ def _numbers(values: list[Profile]) -> tuple[dict[str, Any], list[str]]:
     }
     if marks := [mark for mark in MARKS if mark in seen]:
         keys["missing"] = marks
-    odd = [mark for mark in ("-1", "-99", "-999", "-9999", "999", "9999") if mark in seen]
+    odd = sorted(cell for cell in seen if re.fullmatch("-1|-99|-?9{3,}", cell))
     return keys, [f"If {mark} means 'not measured', list it under missing." for mark in odd]
 
-# %% ../../nbs/ingest/23_drafts.ipynb #0e9d70ee
+# %% ../../nbs/ingest/23_drafts.ipynb #bd9bf63b
 def _lines(keys: dict[str, Any], remarks: list[str], indent: int = 0) -> Iterator[str]:
     for key, value in keys.items():
         flat = None if isinstance(value, list | dict) else False
@@ -117,7 +126,7 @@ def _joined(table: File, id: Profile, files: list[File]) -> tuple[File, list[dic
         for key, link in links_of(file, stays)[:1]:
             ours = stays["id" if key == "stay" else key]
             new = File("", [c for c in file.columns if c is not link and not table.same(c)])
-            useful = stay_columns(new, False)[0] or new.pick(r"\bage\b|birth|\bdob\b")
+            useful = stay_columns(new, False)[0] or new.pick(rf"{AGE}|birth|\bdob\b")
             if ours and useful and link.cells.is_unique and link.bare.isin(ours.bare).any():
                 names = ours.name if ours.name == link.name else [ours.name, link.name]
                 joins.append({"file": file.name, "key": names})
@@ -159,6 +168,10 @@ def draft_layout(folder: Tables, encoding: str = "utf-8") -> str:
     remarks += [
         "patient: with the stay's id here, one patient's stays may fall into two splits"
     ] * (stays["patient"] is id)
+    remarks += ["no end was found, so stays of any length are kept"] * (not stays["end"])
+    remarks += ["no age was found, so children are kept"] * (
+        not stays["age"] and not stays["birth"]
+    )
     remarks += ["labels: {mortality: COLUMN}"] * ("labels" not in more)
     remarks += [
         f"{key} has no hour, so each counts as the beginning of its day"
@@ -181,9 +194,7 @@ def draft_layout(folder: Tables, encoding: str = "utf-8") -> str:
         spelling, doubts = _time_format(times, dated)
         lines += _lines({name + f" {names[name]}" * (names[name] > 1): None}, [], 2)
         lines += _lines(entry | spelling, remarks + doubts, 4)
-        values += [
-            c for c in file.columns if c.name in [entry.get("value"), *entry.get("wide", ())]
-        ]
+        values += [c for c in file.columns if c.name in (entry.get("wide") or entry["columns"])]
         key, link = links_of(file, stays)[0]
         if (ours := stays["id" if key == "stay" else key]) and (
             link.bare.isin(ours.bare).sum() > link.cells.isin(ours.cells).sum()
@@ -193,7 +204,8 @@ def draft_layout(folder: Tables, encoding: str = "utf-8") -> str:
     remarks += [
         "If your clocks change in summer, name their zone, as in time_zone: Europe/Berlin."
     ] * bool(own)
-    if all("date" in entry for entry, _, _ in guesses.values()):
+    undated = (start := stays["start"]) and start.kind == "date" and keys["start"] == start.name
+    if undated or all("date" in entry for entry, _, _ in guesses.values()):
         top["observation_hours"] = 24
     unused = [f"Not used: {why}" for why in unused if ".txt: " not in why]
     return "\n".join([*lines, *_lines(top | spelling, remarks + unused)]) + "\n"

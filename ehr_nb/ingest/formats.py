@@ -68,7 +68,7 @@ def _csv(path: Path, encoding: str) -> Table:
     source = _as_text([pa.string()] * len(rows[skip]), GIVEN)
     return Table(path, tuple(rows[skip]), source, partial(_lines, encoding, above), separator)
 
-# %% ../../nbs/ingest/04_formats.ipynb #b6399c2b
+# %% ../../nbs/ingest/04_formats.ipynb #d0a1667d
 def _check_quotes(batch: pa.RecordBatch, row_start: str) -> None:
     for column in batch.columns:
         text = column.buffers()[2]
@@ -96,7 +96,11 @@ def _lines(
                     block_size=_BLOCK,
                     use_threads=False,
                 ),
-                pv.ParseOptions(delimiter=table.separator, newlines_in_values=True),
+                pv.ParseOptions(
+                    delimiter=table.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=lambda row: "error" if row.text.strip(" ,;\t|") else "skip",
+                ),
                 pv.ConvertOptions(column_types=schema),
             ):
                 if table.row_start:
@@ -148,7 +152,7 @@ def frame_table(path: Path, frame: Any) -> Table:
         path, tuple(given.column_names), _as_text(rows.schema.types, GIVEN), lambda *_: rows
     )
 
-# %% ../../nbs/ingest/04_formats.ipynb #3c3a9de6
+# %% ../../nbs/ingest/04_formats.ipynb #cf7de1ae
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_COLUMNS = 10_000
 
@@ -191,7 +195,7 @@ def open_table(path: Path, encoding: str = "utf-8") -> Table:
         raise InputError(f"{encoding!r} is not an encoding, such as windows-1252.") from None
     except UnicodeError:
         raise unreadable(path, "invalid UTF8") from None
-    except (OSError, EOFError, IsalError, csv.Error, pa.ArrowInvalid, CalamineError) as error:
+    except (OSError, EOFError, IsalError, csv.Error, pa.ArrowInvalid, CalamineError) as error:  # type: ignore[misc]
         raise unreadable(path, str(error)) from None
     if len(table.header) > MOST_COLUMNS:
         raise InputError(

@@ -11,9 +11,9 @@ import pandas as pd
 from .cells import HOUR
 from .window import Window
 
-# %% ../../nbs/ingest/11_labels.ipynb #049f17c8
+# %% ../../nbs/ingest/11_labels.ipynb #4b9d7ade
 _PLACES = frozendict(
-    home=["home", "home health care", "home with home iv providr"],
+    home=["home", "home health care", "home with home iv providr", "home or self care"],
     rehabilitation=["rehab", "rehab/distinct part hosp", "rehabilitation"],
     skilled_nursing=["snf", "snf-medicaid only certif", "skilled nursing facility"],
 )

@@ -57,7 +57,7 @@ def detect_layout(folder: Folder) -> str:
         )
     return max(fits, key=fits.__getitem__)
 
-# %% ../../nbs/ingest/20_prepare.ipynb #79255d7d
+# %% ../../nbs/ingest/20_prepare.ipynb #ead88045
 class RawTables:
     """A layout's tables as a source of stays. Creating it checks the event tables' columns."""
 
@@ -89,6 +89,12 @@ class RawTables:
         """The stays, which of them pass each filter, and their labels and kept columns."""
         stays = read_stays(sheet := Sheet(reader, self.folder, self.layout))
         self.start = sheet.clock(start) if (start := self.layout.stays.start) else None
+        timed = any(table.spec.time for table in self.tables)
+        if self.start and self.start.bare and timed and self.window.observation_hours < 24:
+            raise InputError(
+                f"The column {self.start.where} has no times of day, so each window opens at the "
+                "midnight before admission. Name the times too, or set observation_hours to 24."
+            )
         self.funnel = {"rows": sheet.rows} if sheet.rows > len(stays) else {}
         labels, values = read_labels(sheet, stays, self.window)
         if self.layout.diagnoses and "diagnosis" not in labels:

@@ -43,7 +43,7 @@ def with_specimen(item: str, specimen: str) -> str:
         specimen = specimen.title() if len(specimen) > 3 else specimen.upper()
     return f"{item}, {specimen}"
 
-# %% ../../nbs/ingest/14_rows.ipynb #15e93bfa
+# %% ../../nbs/ingest/14_rows.ipynb #e95c50ff
 @dataclass(frozen=True)
 class Reading:
     """How to read a table's rows. The text has the first cells, `columns`; the rest are places."""
@@ -63,7 +63,7 @@ class Reading:
 
     def _written(self, raw: pa.Array, database: duckdb.DuckDBPyConnection) -> list[pa.Array]:
         """Each raw cell as an event has it, as a number, and as it was."""
-        text = cells.ungrouped(cells.as_text("raw"), self.thousands)
+        text = cells.ungrouped(cells.with_digits(cells.as_text("raw")), self.thousands)
         with database.cursor() as connection:
             connection.register("distinct_cells", pa.table({"raw": raw, "i": np.arange(len(raw))}))
             written = connection.sql(

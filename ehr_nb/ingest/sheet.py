@@ -23,7 +23,7 @@ from .reader import Reader
 from .tables import Column, Table
 from .times import TIME_HINT, Clock, check_apart, surveyed
 
-# %% ../../nbs/ingest/12_sheet.ipynb #bf3f926a
+# %% ../../nbs/ingest/12_sheet.ipynb #7fb2596d
 class Sheet:
     """The stay table with its joins. Every column comes back in the same row order."""
 
@@ -122,7 +122,7 @@ class Sheet:
 
     def measured(self, column: str) -> pd.Series:
         """A column of labels or facts, without the cells that mean "not measured"."""
-        return self._select(cells.as_id(self._measured(column))).astype("string")
+        return self._select(cells.as_id(cells.with_digits(self._measured(column)))).astype("string")
 
     def _measured(self, column: Column) -> str:
         own = self.layout.stays.missing

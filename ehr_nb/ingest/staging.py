@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_CHARACTERS', 'Stage', 'ordered_events']
 
-# %% ../../nbs/ingest/15_staging.ipynb #4c9808fc
+# %% ../../nbs/ingest/15_staging.ipynb #3e7f0c39
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,10 +19,11 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.progress import tqdm
-from ..cohort.items import FACTS, event_text, filled_out
+from ..cohort.items import FACTS, event_text, filled_out, respelled
 from . import cells
 from .account import REASONS
 from .rows import Reading
+from .tables import fold
 
 # %% ../../nbs/ingest/15_staging.ipynb #4e899119
 MOST_CHARACTERS = 100_000  # in a cell
@@ -120,7 +121,7 @@ def _check_cells(source: Path, raw: pa.Array) -> None:
             "not closed, or leave that column out of the layout."
         )
 
-# %% ../../nbs/ingest/15_staging.ipynb #3d0a2aa9
+# %% ../../nbs/ingest/15_staging.ipynb #4bb37b5a
 def _times(stage: Stage, rows: pa.Table, filled: np.ndarray) -> dict[str, pa.Array]:
     """When each row happened and was known, in minutes, given the columns that it has `filled`."""
     minute = cells.HOUR // 60
@@ -172,11 +173,11 @@ def ordered_events(
         events = pa.concat_tables(texts).combine_chunks().take(used["which"])
         return pa.table(events.columns + used.columns, events.column_names + used.column_names)
 
-    ahead: deque[Future[pa.Table]] = deque()
+    ahead, spellings = deque[Future[pa.Table]](), dict[str, str]()
     bar = tqdm(desc="writing", total=int(counts.sum()), unit="event", unit_scale=True, delay=2)
     with bar, ThreadPoolExecutor(2) as pool:
         for i, buckets in enumerate(groups, 1):
             ahead.append(pool.submit(in_order, buckets))
             while len(ahead) > 2 * (i < len(groups)):
                 bar.update(len(events := ahead.popleft().result()))
-                yield events
+                yield respelled(events, "item", fold, spellings)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['years_between', 'read_stays', 'read_columns', 'stay_filters', 'read_diagnoses', 'read_labels']
 
-# %% ../../nbs/ingest/13_stays.ipynb #833c467f
+# %% ../../nbs/ingest/13_stays.ipynb #f51d9fe8
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -16,6 +16,7 @@ import pandas as pd
 from ..base.errors import InputError
 from ..cohort.items import NUMBER
 from ehr_nb.cohort.labels import (
+    DEAD,
     NOTHING,
     OUTCOMES,
     Label,
@@ -114,13 +115,17 @@ def stay_filters(stays: pd.DataFrame, window: Window) -> dict[str, pd.Series]:
         passes["first_stay"] = stays["stay_id"].isin(first["stay_id"])
     return passes
 
-# %% ../../nbs/ingest/13_stays.ipynb #03792dac
+# %% ../../nbs/ingest/13_stays.ipynb #f0d97930
 def _endings(sheet: Sheet, stays: pd.DataFrame) -> pd.DataFrame:
     spec, length = sheet.layout.outcomes, stays["length"]
     assert spec and sheet.layout.stays.end
     died, location = sheet.any_of(spec.died), sheet.text(spec.location)
     left, latest = (sheet.since_start(spec.discharge, late) for late in (False, True))
-    if sheet.layout.stays.visits:
+    for column in () if died.any() else spec.died:
+        if said := sorted(set(sheet.text(column).str.lower().dropna()) & set(DEAD)):
+            raise InputError(f"No stay matches died, but {column!r} has {said[0]!r}. List that.")
+    if sheet.layout.stays.visits:  # a death is often timed just after the visit that it ends
+        latest = latest.clip(lower=left + 6 * HOUR)
         start = (stays["start"] - stays["start"].min()) / np.timedelta64(1, "us")
         ends = (start + left).fillna(np.inf).sort_values(kind="stable")[::-1]
         last = ends.groupby(stays["admission_id"]).transform("idxmax").sort_index()
@@ -131,6 +136,8 @@ def _endings(sheet: Sheet, stays: pd.DataFrame) -> pd.DataFrame:
     if spec.death:
         death = sheet.since_start(spec.death)
         died |= death <= latest
+        if sheet.layout.stays.visits:
+            death = death.mask(death > left, left)
         left = death.where(died).fillna(left)
     known = died | (sheet.text(spec.status).notna() if spec.status else True)
     ended = sheet.since_start(sheet.layout.stays.end, late=True)

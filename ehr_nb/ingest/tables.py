@@ -18,14 +18,14 @@ from unicodedata import normalize
 from ..base.errors import InputError
 from . import cells
 
-# %% ../../nbs/ingest/03_tables.ipynb #a533d82b
+# %% ../../nbs/ingest/03_tables.ipynb #2070847d
 type Column = str | tuple[str, str]
 GIVEN = "given_rows"  # what SQL calls the rows that a table hands over
 
 
 def fold(name: object) -> str:
-    """What two spellings of a column's name have in common."""
-    return " ".join(normalize("NFC", str(name)).split()).casefold()
+    """What two spellings of a name have in common."""
+    return " ".join(normalize("NFKC", str(name)).split()).casefold()
 
 
 def names_in(column: Column | None) -> list[str]:

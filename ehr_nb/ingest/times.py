@@ -19,7 +19,7 @@ from .cells import as_text, is_filled, quote
 from .reader import Reader
 from .tables import Column, Table, fold
 
-# %% ../../nbs/ingest/08_times.ipynb #d3fb4264
+# %% ../../nbs/ingest/08_times.ipynb #ce086007
 _DAY = r" *[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
 _CLOCK = r"[ T][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
 _OFFSET = r"(?:Z| UTC| ?[+-][0-9:]{2,5}) *"
@@ -40,6 +40,7 @@ class Clock:
     zone: str | None = None
     zoned: bool | None = None  # whether its cells have offsets; None if it has no cell
     dates: bool = False  # whether it has no times of day
+    bare: bool = False  # whether not even midnight is written
 
     def _parts(self, late: bool) -> tuple[str, str]:
         """The time on the wall, for cells with no offset; and the moment, for those with one."""
@@ -79,7 +80,7 @@ class Clock:
                 "Name their zone in the layout, such as time_zone: America/New_York."
             )
 
-# %% ../../nbs/ingest/08_times.ipynb #9c080c68
+# %% ../../nbs/ingest/08_times.ipynb #a17d7598
 _DAYS = [
     *map("".join, product(["%d/%m/", "%m/%d/", "%d.%m.", "%d-%m-", "%m-%d-"], ["%y", "%Y"])),
     *map("".join, product(["%d-%b-", "%d %b ", "%d%b", "%d/%b/"], ["%y", "%Y"])),
@@ -150,6 +151,7 @@ def surveyed(clock: Clock, source: str, frame: Callable[[str], pd.DataFrame]) ->
         clock,
         formats=formats,
         zoned=bool(2 * cells["rows"][cells["zoned"]].sum() > cells["rows"].sum()),
+        bare=not (no_colon or cells["cell"].str.contains(":").any()),
         dates=clock.dates or bool(cells["midnight"].all() and not no_colon),
     )
 

@@ -20,7 +20,7 @@ from .encoder_run import EncoderRun
 from .metrics import METRICS
 from .run import Run
 
-# %% ../../nbs/training/16_summaries.ipynb #b894ff3f
+# %% ../../nbs/training/16_summaries.ipynb #4d1a55de
 def describe_cohort(cohort: Cohort) -> Prose:
     """What data this is."""
     splits = cohort.stays["split"].value_counts()
@@ -46,8 +46,8 @@ def account_table(cohort: Cohort) -> pd.DataFrame:
     ]
     shares = table["with a number"].map("{:.0%}".format, na_action="ignore").fillna("")
     counts = table[["read", "kept", "events"]].map("{:,}".format).add_prefix("rows ")
-    named = counts.rename(columns={"rows events": "events"}).rename_axis(None)
-    return named.assign(**{"values with a number": shares, "rows dropped": dropped})
+    counts["values with a number"], counts["rows dropped"] = shares, dropped
+    return counts.rename(columns={"rows events": "events"}).rename_axis(None)
 
 
 def describe_labels(cohort: Cohort, names: Iterable[str]) -> Prose:
