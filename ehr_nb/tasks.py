@@ -20,7 +20,7 @@ from .training.encoder_run import EncoderRun
 from .training.run import FORMAT, MANIFEST, Run
 from .training.train import as_cohorts, train_encoder
 
-# %% ../nbs/interface/02_tasks.ipynb #f315ce47
+# %% ../nbs/interface/02_tasks.ipynb #e51b29e6
 def train(
     cohort: Source | Sequence[Source],
     task: str | Sequence[str] = "reconstruct",
@@ -35,19 +35,17 @@ def train(
 ) -> Run:
     """Train a network on `cohort`, score it on the test split, and save it to `out` if given.
 
-    A list of cohorts is pooled. `task` is "reconstruct", "generate", a label or a list of labels.
-    `preset` is "default", "paper" or "small". `settings` change it: `encoder`, `latent`, `seed`,
-    `epochs`, `max_minutes` and the other fields of `Architecture`, `Schedule` and `Recipe`. `init`
-    is a run to start from. `baseline=False` skips boosting, and `quiet` hides the progress bars.
-    If a call with an `out` is killed, the same call resumes it.
+    A list of cohorts is pooled. `task` is a label, a list of labels, "forecast", "reconstruct" or
+    "generate". `preset` is "default", "paper" or "small". `settings` change it: `model`, `encoder`,
+    `seed`, `epochs`, `max_minutes` and the others of the chosen method. `init` is a run to start
+    from. `baseline=False` skips boosting, and `quiet` hides the progress bars. If a call with an
+    `out` is killed, the same call resumes it.
     """
     start = load(init, "cpu") if isinstance(init, str | Path) else init
     if start is not None and task == "generate":
         raise InputError("init does not apply here: a generator cannot start from another run.")
     if not isinstance(start, EncoderRun | None):
-        raise InputError(
-            f"init must be a run that reconstructs or predicts, not a {type(start).__name__}."
-        )
+        raise InputError(f"init must be a run that encodes stays, not a {type(start).__name__}.")
     if task != "generate":
         options: dict[str, Any] = dict(
             preset=preset, init=start, device=device, baseline=baseline, quiet=quiet

@@ -31,13 +31,13 @@ ABLATIONS = [
 ]
 PREDICTORS = [
     *(
-        dict(encoder=e, structure=s, pooling="narrow")
+        dict(model="text", encoder=e, structure=s)
         for e in ["cnn", "transformer"]
         for s in STRUCTURES
     ),
-    dict(pooling="narrow", classifier="mlp"),
-    dict(pooling="items"),
-    dict(pooling="items", encoder="transformer"),
+    dict(model="text", classifier="mlp"),
+    dict(model="items"),
+    dict(model="items", encoder="transformer"),
 ]
 EVERYTHING = [
     *(("reconstruct", s) for s in AUTOENCODERS + ABLATIONS),
@@ -71,7 +71,11 @@ def test_every_latent_of_the_grid_has_its_shape(settings):
         assert network.latent(batch).shape == (2, *latent)
         assert network(batch, None).isfinite()
         resolve("reconstruct", "small", settings | {"latent": latent})
-        resolve("predict", "small", {"structure": settings["structure"], "latent": latent})
+        resolve(
+            "predict",
+            "small",
+            {"model": "text", "structure": settings["structure"], "latent": latent},
+        )
 
 
 @pytest.mark.parametrize(("task", "settings"), EVERYTHING, ids=str)
@@ -85,8 +89,7 @@ def test_it_overfits_a_small_batch(cohort, task, settings):
         | settings
     )
     architecture, schedule = resolve("reconstruct" if rebuilds else "predict", "small", settings)
-    serializer = Serializer.fit([cohort], 1000)
-    serializer = serializer.with_ranks([cohort]) if architecture.pooling == "items" else serializer
+    serializer = Serializer.fitted([cohort], architecture, Serializer.fit([cohort], 1000))
     limits = Limits(32, 2 if rebuilds else 32, 512)
     batch = serializer.read([cohort], limits).batch(np.arange(4))
     truth = torch.tensor([[0.0], [1], [1], [0]])

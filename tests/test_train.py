@@ -40,8 +40,10 @@ def stays_of(cohort, *splits):
     return set(np.flatnonzero(cohort.stays["split"].isin(splits)))
 
 
-@pytest.mark.parametrize("task", ["reconstruct", "mortality"])
-def test_nothing_is_fitted_outside_the_training_split(cohort, tmp_path, task):
+@pytest.mark.parametrize(
+    ("task", "model"), [("reconstruct", "text"), ("mortality", "items"), ("mortality", "timeline")]
+)
+def test_nothing_is_fitted_outside_the_training_split(cohort, tmp_path, task, model):
     held_out = stays_of(cohort, "valid", "test")
 
     def spoil(event):
@@ -60,17 +62,21 @@ def test_nothing_is_fitted_outside_the_training_split(cohort, tmp_path, task):
     spoiled = rewritten(cohort, tmp_path / "spoiled", spoil, stays)
     # With one validation there is no choice of weights, which is all that that split decides.
     runs = [
-        ehr_nb.train(c, task, tmp_path / f"{i}", **QUICK) for i, c in enumerate([cohort, spoiled])
+        ehr_nb.train(c, task, tmp_path / f"{i}", model=model, **QUICK)
+        for i, c in enumerate([cohort, spoiled])
     ]
     assert len(runs[0].history) == 1
     assert runs[0].metrics != runs[1].metrics
-    assert runs[0].serializer.gap_edges == runs[1].serializer.gap_edges
+    assert runs[0].serializer.to_json() == runs[1].serializer.to_json()
     for name in ["vocabulary.json", "weights.safetensors"]:
         assert (tmp_path / "0" / name).read_bytes() == (tmp_path / "1" / name).read_bytes()
 
 
 @pytest.mark.parametrize("patients", [4, 5])
-def test_a_string_is_stored_only_if_five_training_patients_share_it(cohort, tmp_path, patients):
+@pytest.mark.parametrize("model", ["timeline", "items"])
+def test_a_string_is_stored_only_if_five_training_patients_share_it(
+    cohort, tmp_path, patients, model
+):
     stays = cohort.stays.query("split == 'train'")
     returning = stays["patient_id"][stays["patient_id"].duplicated()].iloc[:patients]
     marked = set(stays.index[stays["patient_id"].isin(returning)]) | stays_of(cohort, "test")
@@ -81,7 +87,7 @@ def test_a_string_is_stored_only_if_five_training_patients_share_it(cohort, tmp_
         return event | dict(item="Quixote", value=1.0, names=["item"], cells=["Quixote"])
 
     planted = rewritten(cohort, tmp_path / "planted", plant)
-    run = ehr_nb.train(planted, "mortality", tmp_path / "run", **QUICK)
+    run = ehr_nb.train(planted, "mortality", tmp_path / "run", model=model, **QUICK)
     stored = b"".join(file.read_bytes() for file in run.folder.iterdir())
     assert (b"Quix" in stored) == (patients == 5)
 
@@ -117,6 +123,38 @@ ehr_nb.train(sys.argv[1], "mortality", sys.argv[2], **{settings})
     )
     pd.testing.assert_frame_equal(resumed.history, whole.history)
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+@pytest.mark.parametrize("encoder", ["cnn", "transformer"])
+def test_forecasting_needs_no_label_and_starts_a_predictor(tmp_path, encoder):
+    hospital = ehr_nb.prepare(ehr_nb.simulate(tmp_path / "raw", 200))
+    quick = QUICK | dict(epochs=20, batch_size=16, width=32)
+    ehr_nb.train(hospital, "forecast", tmp_path / "run", encoder=encoder, **quick)
+    start = ehr_nb.load(tmp_path / "run")
+    assert start.task == "forecast" and start.encode(hospital).shape == (len(hospital), 2, 96)
+    assert start.metrics["forecast_error"] < 0.95 * start.metrics["baseline_error"]
+    with pytest.raises(ehr_nb.InputError, match="does not predict"):
+        start.predict(hospital)
+    with pytest.raises(ehr_nb.InputError, match="cannot start from init"):
+        ehr_nb.train(hospital, "los3", init=start, model="items")
+
+    tuned = ehr_nb.train(hospital, "los3", init=start, learning_rate=0, baseline=False, **QUICK)
+    np.testing.assert_allclose(tuned.encode(hospital), start.encode(hospital), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", ["timeline", "text"])
+def test_a_very_long_cell_is_cut_before_it_is_tokenised(cohort, tmp_path, model):
+    def lengthen(event):
+        long = "é 1, " * 10_000
+        return (
+            event | dict(item=long, cells=[long] * len(event["cells"]))
+            if not event["stay"]
+            else event
+        )
+
+    long = rewritten(cohort, tmp_path / "long", lengthen)
+    run = ehr_nb.train(long, "mortality", model=model, baseline=False, **QUICK)
+    assert run.predict(long)["mortality"].between(0, 1).all()
 
 
 def test_a_single_class_is_undefined_and_the_run_finishes(cohort, tmp_path):

@@ -5,13 +5,35 @@
 # %% auto #0
 __all__ = ['tqdm']
 
-# %% ../../nbs/base/03_progress.ipynb #82d66f58
+# %% ../../nbs/base/03_progress.ipynb #c04310d4
+import math
+import sys
 import threading
+from typing import Any
 
 import tqdm as bars
 
-# %% ../../nbs/base/03_progress.ipynb #f916052d
+# %% ../../nbs/base/03_progress.ipynb #94bab5ab
+def _is_watched() -> bool:
+    """Whether output goes to a terminal or to a notebook that someone is typing in."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if kernel := getattr(shell, "kernel", None):
+        return bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
+    return sys.stderr.isatty()
+
+
 class tqdm(bars.tqdm):  # type: ignore[type-arg]
     """A progress bar for the threads of one process."""
 
     _lock = threading.RLock()
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._logged = not _is_watched()
+        if self._logged:
+            options["maxinterval"] = math.inf
+        super().__init__(*args, **options)
+
+    def refresh(self, *args: Any, **options: Any) -> None:
+        if self._logged and hasattr(self, "start_t"):  # each wait is twice the time so far
+            self.mininterval = max(10, 2 * self.format_dict["elapsed"])
+        super().refresh(*args, **options)

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['EVENT', 'unpack', 'Batch', 'distinct', 'Corpus']
 
-# %% ../../nbs/models/02_batches.ipynb #fc2a12b6
+# %% ../../nbs/models/02_batches.ipynb #bb6d0634
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ class Batch:
         texts = Ragged(codes[codes != 0], Rows(event.bincount()))
         return Batch(texts, Ragged(torch.arange(len(texts.rows)), Rows(opens.sum(1))))
 
-# %% ../../nbs/models/02_batches.ipynb #09f83854
+# %% ../../nbs/models/02_batches.ipynb #806f531c
 def distinct(texts: pa.LargeListArray) -> tuple[pa.LargeListArray, Ints]:
     """The different rows of `texts`, and which of them each row is."""
     offsets = pa.py_buffer(texts.offsets.to_numpy() * 4)  # in bytes
@@ -112,8 +112,8 @@ class Corpus:
         lengths = torch.from_numpy(np.diff(texts.offsets.to_numpy()))
         return Ragged(torch.from_numpy(texts.values.to_numpy().astype(np.int64)), Rows(lengths))
 
-    def batch(self, stays: Ints) -> Batch:
-        """The stays at the given positions."""
+    def batch(self, stays: Ints, hiding: Any = None) -> Batch:
+        """The stays at the given positions. In training, `hiding` has the network's settings."""
         events, rows = self._events(stays)
         # Numbered by first use, so that other stays have no say in the order.
         pointers, keys = pd.factorize(events["text"].astype(np.int64) << 8 | events["gap"])

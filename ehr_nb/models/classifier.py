@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TransformerClassifier', 'Perceptrons', 'make_classifier']
 
-# %% ../../nbs/models/23_classifier.ipynb #acff2714
+# %% ../../nbs/models/23_classifier.ipynb #21bf8451
 import math
 from typing import cast
 
@@ -13,15 +13,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .architecture import Architecture
+from .architecture import TextEncoding
 from .attention import Groups, SelfAttention, with_positions
 from .ragged import Ragged
 
-# %% ../../nbs/models/23_classifier.ipynb #f0d9bed2
+# %% ../../nbs/models/23_classifier.ipynb #5f1d9126
 class TransformerClassifier(nn.Module):
     """The paper's classifier. Gives `(stays, 1, outputs)`."""
 
-    def __init__(self, architecture: Architecture, outputs: int) -> None:
+    def __init__(self, architecture: TextEncoding, outputs: int) -> None:
         super().__init__()
         width = architecture.classifier_width
         self.project = nn.Linear(architecture.latent[1], width)
@@ -34,11 +34,11 @@ class TransformerClassifier(nn.Module):
             x = layer(x, groups)
         return cast(Tensor, self.head(Ragged(x, z.rows).mean()[:, None]))
 
-# %% ../../nbs/models/23_classifier.ipynb #c61cd039
+# %% ../../nbs/models/23_classifier.ipynb #e4c8266e
 class Perceptrons(nn.Module):
     """A perceptron on each of `members` parts of the latent. Gives `(stays, members, outputs)`."""
 
-    def __init__(self, architecture: Architecture, outputs: int, members: int) -> None:
+    def __init__(self, architecture: TextEncoding, outputs: int, members: int) -> None:
         super().__init__()
         self.length, width = architecture.latent[0], architecture.classifier_width
         inputs = self.length * architecture.latent[1] // members
@@ -58,7 +58,7 @@ class Perceptrons(nn.Module):
 
 
 def make_classifier(
-    architecture: Architecture, outputs: int
+    architecture: TextEncoding, outputs: int
 ) -> TransformerClassifier | Perceptrons:
     """The classifier that `architecture` names."""
     if architecture.classifier == "transformer":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ITEM_EVENT', 'ItemBatch', 'ItemCorpus']
 
-# %% ../../nbs/models/04_item_batches.ipynb #fdad730c
+# %% ../../nbs/models/04_item_batches.ipynb #3a41d442
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,10 +14,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from .architecture import Items
 from .batches import Batch, Corpus, Ints
 from .ragged import Ragged, Rows
 
-# %% ../../nbs/models/04_item_batches.ipynb #da3bb7d8
+# %% ../../nbs/models/04_item_batches.ipynb #f73ab3bb
 ITEM_EVENT = np.dtype(
     [
         *((name, np.int32) for name in ("text", "brief", "name")),
@@ -45,9 +46,8 @@ class ItemCorpus(Corpus):
 
     pointers: ClassVar[tuple[str, ...]] = ("text", "brief", "name")
 
-    def batch(self, stays: Ints, dropout: float = 0) -> ItemBatch:
-        """The stays at the given positions. `dropout` is for training only."""
-        events, rows = self._events(stays)
+    def batch(self, stays: Ints, hiding: Items | None = None) -> ItemBatch:
+        (events, rows), dropout = self._events(stays), hiding.event_dropout if hiding else 0
         if dropout:
             keep = (torch.rand(len(events)) >= dropout) | (rows.position == 0)
             events, rows = events[keep.numpy()], Rows(rows.row[keep].bincount())

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['gap_minutes', 'gap_tokens', 'training_events', 'Serializer']
 
-# %% ../../nbs/models/05_serialization.ipynb #95b70a57
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/models/05_serialization.ipynb #4c559c71
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from ..base.errors import InputError
 from ..base.patients import grouped
 from ..cohort.cohort import Cohort
 from ..cohort.items import EVENT_SCHEMA, NUMBER, UNIT_MARK, room_needed, with_units
+from .architecture import Items
 from .batches import EVENT, Corpus, Ints, distinct
 from .item_batches import ITEM_EVENT, ItemCorpus
 from .ranks import Floats, Ranks
@@ -77,7 +79,7 @@ def _usage(events: pa.Table) -> Iterator[Usage]:
         uses = grouped(pa.table({"text": texts, "patient": patients}), ["text"])
         yield from ((text, count, some) for (text,), count, some in uses)
 
-# %% ../../nbs/models/05_serialization.ipynb #2163428f
+# %% ../../nbs/models/05_serialization.ipynb #ec456617
 def _running_sum(values: Ints, group: Ints) -> Ints:
     return pd.Series(values).groupby(group, sort=False).cumsum().to_numpy()
 
@@ -112,6 +114,21 @@ class Serializer:
         numbers = training_events(cohorts, ["table", "item", "unit", "value"])
         return replace(self, ranks=Ranks(Ranks.fit(numbers).knots | known))
 
+    @classmethod
+    def fitted(cls, cohorts: Sequence[Cohort], settings: Any, earlier: Any) -> Serializer:
+        """The serializer for a network with these `settings`. It may build on an `earlier` one."""
+        own: Serializer = earlier or cls.fit(cohorts, settings.vocabulary_size)
+        return own.with_ranks(cohorts) if isinstance(settings, Items) else replace(own, ranks=None)
+
+    def to_json(self) -> dict[str, Any]:
+        """All but the vocabulary, for a manifest."""
+        return {"gap_edges": self.gap_edges, "ranks": self.ranks and self.ranks.knots}
+
+    @classmethod
+    def from_json(cls, vocabulary: Vocabulary, saved: Mapping[str, Any]) -> Serializer:
+        ranks = None if saved.get("ranks") is None else Ranks(saved["ranks"])
+        return cls(vocabulary, tuple(saved["gap_edges"]), ranks)
+
     def _spell(
         self, events: pa.Table, limit: int, without: Floats | None = None
     ) -> tuple[pa.LargeListArray, Ints]:
@@ -125,7 +142,10 @@ class Serializer:
         ]:
             strings = strings.combine_chunks().dictionary_encode()
             ids.append(len(spellings) + strings.indices.to_numpy())
-            spelled = self.vocabulary.encode(strings.dictionary.to_pylist(), kind)
+            fitting = pc.utf8_slice_codeunits(
+                strings.dictionary, 0, 32 * limit
+            )  # longer ones cannot
+            spelled = self.vocabulary.encode(fitting.to_pylist(), kind)
             spellings = pa.concat_arrays([spellings, spelled])
         table, name, cell = ids
         size = np.diff(spellings.offsets.to_numpy())

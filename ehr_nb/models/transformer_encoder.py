@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['resize', 'attention_layer', 'TransformerEncoder', 'build']
 
-# %% ../../nbs/models/14_transformer_encoder.ipynb #7e7a479b
+# %% ../../nbs/models/14_transformer_encoder.ipynb #3a2651e5
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from .architecture import Architecture
+from .architecture import TextEncoding
 from ehr_nb.models.attention import (
     Groups,
     SelfAttention,
@@ -24,7 +24,7 @@ from .performer import Favor
 from .plans import TRANSFORMER_LAYERS, Shape, transformer_widths
 from .ragged import Ragged, Rows, take
 
-# %% ../../nbs/models/14_transformer_encoder.ipynb #90b142ca
+# %% ../../nbs/models/14_transformer_encoder.ipynb #c44dc12e
 def resize(source: int, target: int) -> nn.Module:
     """A linear map between two widths, unless they are equal."""
     return nn.Identity() if source == target else nn.Linear(source, target)
@@ -81,6 +81,6 @@ class TransformerEncoder(nn.Module):
         )[0]
 
 
-def build(architecture: Architecture, source: Shape, target: Shape, pooling: str) -> nn.Module:
+def build(architecture: TextEncoding, source: Shape, target: Shape, pooling: str) -> nn.Module:
     """What `encoder="transformer"` puts between these two shapes."""
     return TransformerEncoder(source, target, pooling, architecture.features)

@@ -55,7 +55,7 @@ def digit_places(text: str) -> list[int]:
             places[i] = 1 if i == point else min(max(6 + power, 2), PLACES - 1)
     return places
 
-# %% ../../nbs/models/00_vocabulary.ipynb #987d9a2b
+# %% ../../nbs/models/00_vocabulary.ipynb #a74236bd
 _WORDS = r" ?[0-9]| ?[\p{L}_]+| ?[^\s\p{L}_0-9]+|\s+"
 
 type Usage = tuple[str, int, Iterable[object]]  # a text, how often it occurs, patients who have it
@@ -74,7 +74,7 @@ class Vocabulary:
         counts: Counter[str] = Counter()
         owners: defaultdict[str, set[object]] = defaultdict(set)
         for text, count, patients in usage:
-            for word, _ in split.pre_tokenize_str(text):
+            for word, _ in split.pre_tokenize_str(text[:2000]):
                 counts[word] += count
                 if not is_shared(len(owners[word])):
                     owners[word].update(patients)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STAYS', 'Generator']
 
-# %% ../../nbs/synthesis/11_generator.ipynb #470586f1
+# %% ../../nbs/synthesis/11_generator.ipynb #9166dad9
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -40,10 +40,10 @@ from .sampling import Sampler
 from .scores import Scorer
 from .vqvae import VqVae
 from ..training.devices import seeded
-from ..training.run import GRAMMAR, WEIGHTS, Run, read_serializer, read_targets
+from ..training.run import GRAMMAR, WEIGHTS, Run, read_targets, read_vocabulary
 from ..training.settings import Schedule
 
-# %% ../../nbs/synthesis/11_generator.ipynb #a8ef2ecc
+# %% ../../nbs/synthesis/11_generator.ipynb #6b7c3c13
 _NUMBERS_AT_ONCE = 2**28
 MAX_STAYS = 10_000_000
 
@@ -203,7 +203,9 @@ class Generator(Run):
             plan,
             Grammar.from_json(json.loads((folder / GRAMMAR).read_bytes())),
             LabelChain(read_targets(manifest), **manifest["label_chain"]),
-            read_serializer(folder, manifest) if plan[0].codes == "learned" else None,
+            Serializer.from_json(read_vocabulary(folder), manifest)
+            if plan[0].codes == "learned"
+            else None,
         )
         run.method.load_state_dict(load_file(folder / WEIGHTS))
         run.method.to(device)

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['GENERATOR_SETTINGS', 'Recipe', 'plan', 'flat_settings', 'from_flat']
 
-# %% ../../nbs/synthesis/07_recipes.ipynb #b8a571d4
+# %% ../../nbs/synthesis/07_recipes.ipynb #75af5ffd
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..base.errors import InputError, check_choice, check_number
 from ..models.architecture import Architecture
 from ..models.plans import PIECES
-from ..training.settings import SETTINGS, Schedule, from_settings, plain, resolve
+from ..training.settings import Schedule, from_settings, names_of, plain, resolve
 
-# %% ../../nbs/synthesis/07_recipes.ipynb #db07688c
+# %% ../../nbs/synthesis/07_recipes.ipynb #8aecee4e
 @dataclass(frozen=True)
 class Recipe:
     """What a generator has besides an autoencoder and a schedule. The defaults are the paper's."""
@@ -44,10 +44,9 @@ class Recipe:
             raise InputError(f"codes_a_step must be 1 or {PIECES}, not {self.codes_a_step!r}.")
 
 
-_OWN = tuple(f.name for f in fields(Recipe))
-_SCHEDULE = tuple(f.name for f in fields(Schedule))
+_OWN, _SCHEDULE = names_of(Recipe), names_of(Schedule)
 _OF_FIELDS = ("codes", "prior_width", "prior_layers", "prior_dropout", "max_events", *_SCHEDULE)
-GENERATOR_SETTINGS = (*_OWN, *SETTINGS)
+GENERATOR_SETTINGS = names_of(Recipe, Architecture, Schedule)
 
 _FIELDS = frozendict(codes="fields", prior_dropout=0.1, max_events=1024, batch_size=16, epochs=500)
 _FIELDS |= dict(weight_decay=0.1, averaging=0.998, slowdown=0.7)
@@ -72,7 +71,7 @@ def plan(preset: str, settings: Mapping[str, Any]) -> tuple[Recipe, Architecture
         check_choice("setting", name, GENERATOR_SETTINGS)
     given = {name: plain(value) for name, value in settings.items() if value is not None}
     learned = [name for name in given if name not in _OF_FIELDS]
-    codes = given.get("codes", "learned" if learned or preset == "paper" else "fields")
+    codes = given.get("codes", "learned" if preset == "paper" else "fields")
     check_choice("codes", codes, _PRESETS)
     if codes == "fields" and (learned or preset == "paper"):
         name = learned[0] if learned else "preset='paper'"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DIVERGED', 'count_flops', 'problems']
 
-# %% ../../nbs/training/13_diagnostics.ipynb #9c2a6f84
+# %% ../../nbs/training/13_diagnostics.ipynb #1fbd1409
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,8 +13,7 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..models.batches import Batch
-from .objectives import Objective, Prediction
+from .objectives import Objective, Reconstruction
 
 # %% ../../nbs/training/13_diagnostics.ipynb #525668f3
 def _attention_flops(
@@ -31,18 +30,21 @@ def count_flops(compute: Callable[[], object]) -> int:
         compute()
     return int(counter.get_total_flops())
 
-# %% ../../nbs/training/13_diagnostics.ipynb #749a45ea
+# %% ../../nbs/training/13_diagnostics.ipynb #98eaa680
 DIVERGED = "Training diverged, and the best weights before that were kept. Lower learning_rate."
 
 
 @torch.no_grad()
 def problems(
-    network: Objective, batch: Batch, stopped_by: str, metrics: Mapping[str, float]
+    network: Objective, batch: Any, stopped_by: str, metrics: Mapping[str, float]
 ) -> list[str]:
     """A sentence for each thing that is wrong with a trained network, judged on `batch`."""
     found = [DIVERGED] * (stopped_by == "divergence")
     advice = "Train for longer, or if it has had many epochs, lower learning_rate."
-    if isinstance(network, Prediction):
+    if "forecast_error" in metrics:
+        if metrics["forecast_error"] >= metrics["baseline_error"]:
+            found.append(f"The network forecasts no better than the median does. {advice}")
+    elif not isinstance(network, Reconstruction):
         p = network.probabilities(batch)
         if len(p) > 1 and not (p.amax(0) - p.amin(0)).max() > 1e-3:
             found.append(f"The network has collapsed to a constant prediction. {advice}")

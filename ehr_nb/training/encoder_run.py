@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EncoderRun']
 
-# %% ../../nbs/training/10_encoder_run.ipynb #e398d10d
+# %% ../../nbs/training/10_encoder_run.ipynb #70db7ea7
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -26,54 +26,56 @@ from ..cohort.cohort import Cohort
 from ..cohort.labels import labels_to_json
 from ..cohort.origins import check_same_splits, origins
 from ..cohort.views import Source, as_cohort
-from ..models.architecture import Architecture
-from ..models.batches import Batch, Ints
-from ..models.serialization import Serializer
+from ..models.batches import Ints
 from ..models.transformer_encoder import TransformerEncoder
 from .accuracy import accuracies
 from .devices import seeded
 from .explanations import item_effects, one_stay
-from .objectives import Objective, Prediction, Reconstruction, build
+from .forecasting import Forecaster
+from .objectives import NO_PREDICTOR, Objective, Reconstruction
 from ehr_nb.training.run import (
-    NO_PREDICTOR,
     VOCABULARY,
     WEIGHTS,
     Run,
-    read_serializer,
     read_targets,
+    read_vocabulary,
 )
-from .settings import Schedule, from_settings
+from .settings import METHODS, Schedule, from_settings, model_of
 from .targets import Targets
 
-# %% ../../nbs/training/10_encoder_run.ipynb #b661e8f8
+# %% ../../nbs/training/10_encoder_run.ipynb #3a836caa
 _EVENTS_AT_ONCE = 100_000
 
 
 @dataclass(eq=False, repr=False)
 class EncoderRun(Run):
-    """A run that reconstructs or predicts."""
+    """A run that predicts, forecasts or reconstructs."""
 
-    architecture: Architecture
+    architecture: Any  # its method's settings
     schedule: Schedule
     targets: Targets
-    serializer: Serializer
+    serializer: Any  # its method's reader of cohorts
     network: Objective
 
     def __repr__(self) -> str:
-        a = self.architecture
-        return f"Run({self.task}: {a.structure} {a.encoder}, latent {a.latent})"
+        return f"Run({self.task}: {model_of(self.architecture)}, {self.architecture.encoder})"
 
     @property
     def task(self) -> str | list[str]:
-        return list(self.targets.labels) or "reconstruct"
+        unlabelled = "reconstruct" if isinstance(self.network, Reconstruction) else "forecast"
+        return list(self.targets.labels) or unlabelled
 
     @property
     def settings(self) -> dict[str, Any]:
-        return asdict(self.architecture) | asdict(self.schedule)
+        return (
+            {"model": model_of(self.architecture)}
+            | asdict(self.architecture)
+            | asdict(self.schedule)
+        )
 
     def batches(
         self, cohort: Cohort, wanted: NDArray[np.bool] | None = None
-    ) -> Iterator[tuple[Ints, Batch]]:
+    ) -> Iterator[tuple[Ints, Any]]:
         """The cohort's stays, or the `wanted` ones, in order: their positions and their batch."""
         windows = {trained["hours"] for trained in self.summary.get("cohorts", [])}
         if windows and min(abs(hours / cohort.observation_hours - 1) for hours in windows) > 0.05:
@@ -93,25 +95,21 @@ class EncoderRun(Run):
                     bar.update(len(rows))
 
     @torch.no_grad()
-    def _apply(
-        self, f: Callable[[Batch], Tensor], cohort: Cohort, *shape: int
-    ) -> NDArray[np.float32]:
-        result = np.empty((len(cohort), *shape), np.float32)
+    def _apply(self, f: Callable[[Any], Tensor], cohort: Cohort) -> NDArray[np.float32]:
+        result = np.empty(0, np.float32)
         for stays, batch in self.batches(cohort):
-            result[stays] = f(batch).cpu().numpy()
+            values = f(batch).cpu().numpy()
+            if not len(result):
+                result = np.empty((len(cohort), *values.shape[1:]), np.float32)
+            result[stays] = values
         return result
 
     def encode(self, cohort: Source) -> NDArray[np.float32]:
-        return self._apply(self.network.latent, as_cohort(cohort), *self.architecture.latent)
-
-    def _predictor(self) -> Prediction:
-        if not isinstance(self.network, Prediction):
-            raise InputError(NO_PREDICTOR)
-        return self.network
+        return self._apply(self.network.latent, as_cohort(cohort))
 
     def predict(self, cohort: Source) -> pd.DataFrame:
         cohort, columns = as_cohort(cohort), self.targets.columns
-        values = self._apply(self._predictor().probabilities, cohort, len(columns))
+        values = self._apply(self.network.probabilities, cohort)
         return pd.DataFrame(values, pd.Index(cohort.stays["stay_id"]), columns, dtype=float)
 
     def evaluate(self, cohort: Source) -> dict[str, float]:
@@ -123,12 +121,14 @@ class EncoderRun(Run):
 
     @torch.no_grad()
     def score(
-        self, batches: Iterable[Batch], stays: pd.DataFrame, commonest: Tensor | None = None
+        self, batches: Iterable[Any], stays: pd.DataFrame, commonest: Tensor | None = None
     ) -> dict[str, float]:
         """The figures on `stays`, given their batches."""
         if isinstance(self.network, Reconstruction):
             return accuracies(((b, self.network.read(b)) for b in batches), commonest)
-        parts = [self._predictor().probabilities(batch).cpu().numpy() for batch in batches]
+        if isinstance(self.network, Forecaster) and not self.targets.labels:
+            return self.network.errors(batches)
+        parts = [self.network.probabilities(batch).cpu().numpy() for batch in batches]
         return self.targets.metrics(
             stays, np.vstack([np.empty((0, len(self.targets.columns))), *parts])
         )
@@ -140,7 +140,9 @@ class EncoderRun(Run):
     @torch.no_grad()
     def effects(self, events: pa.Table, hours: float) -> pd.DataFrame:
         """`explain`, for the events of one stay."""
-        predict, size = self._predictor().probabilities, self.schedule.batch_size
+        if not self.targets.labels:
+            raise InputError(NO_PREDICTOR)
+        predict, size = self.network.probabilities, self.schedule.batch_size
 
         def probabilities(variants: pa.Table) -> NDArray[np.float32]:
             corpus = self.serializer.encode(variants, self.architecture, hours)
@@ -152,29 +154,33 @@ class EncoderRun(Run):
     @torch.no_grad()
     def attention(self, cohort: Source, stay_id: int | str) -> NDArray[np.float32]:
         cohort, encoder = as_cohort(cohort), self.network.encoder
-        if self.architecture.flat or not isinstance(encoder.stay, TransformerEncoder):
+        if (
+            not isinstance(getattr(encoder, "stay", None), TransformerEncoder)
+            or self.architecture.flat
+        ):
             raise InputError(
                 "Only a hierarchical Transformer attends over events: train with "
-                "encoder='transformer' and, to predict, pooling='narrow'."
+                "model='text' and encoder='transformer'."
             )
         corpus = self.serializer.encode(
             one_stay(cohort, stay_id), self.architecture, cohort.observation_hours
         )
-        return encoder.stay.attention(encoder.sequence(corpus.batch(np.arange(1)))).cpu().numpy()
+        weights: Tensor = encoder.stay.attention(encoder.sequence(corpus.batch(np.arange(1))))
+        return weights.cpu().numpy()
 
     def _write(self, folder: Path) -> dict[str, Any]:
         (folder / WEIGHTS).write_bytes(save(self.network.state_dict()))
         self.serializer.vocabulary.tokenizer.save(str(folder / VOCABULARY))
-        return {
-            "labels": labels_to_json(self.targets.labels),
-            "gap_edges": self.serializer.gap_edges,
-            "ranks": self.serializer.ranks and self.serializer.ranks.knots,
-        }
+        return {"labels": labels_to_json(self.targets.labels), **self.serializer.to_json()}
 
     @classmethod
     def _read(cls, folder: Path, manifest: Mapping[str, Any], device: torch.device) -> Self:
         architecture, schedule = from_settings(manifest["settings"])
-        targets, serializer = read_targets(manifest), read_serializer(folder, manifest)
+        reader, build = METHODS[model_of(architecture)].parts()
+        targets, serializer = (
+            read_targets(manifest),
+            reader.from_json(read_vocabulary(folder), manifest),
+        )
         with seeded(torch.device("cpu"), 0):
             network = build(architecture, len(serializer.vocabulary), targets)
         network.load_state_dict(load_file(folder / WEIGHTS))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['inherited', 'copy_weights']
 
-# %% ../../nbs/training/12_fine_tuning.ipynb #e84d7f5e
+# %% ../../nbs/training/12_fine_tuning.ipynb #bce5d1b0
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -14,10 +14,10 @@ import numpy as np
 
 from ..base.errors import InputError
 from .encoder_run import EncoderRun
-from .objectives import Objective
+from .settings import model_of
 from .targets import Targets
 
-# %% ../../nbs/training/12_fine_tuning.ipynb #a3eabe21
+# %% ../../nbs/training/12_fine_tuning.ipynb #ffc73b63
 _TEXT = (
     "encoder",
     "structure",
@@ -30,14 +30,23 @@ _TEXT = (
     "vocabulary_size",
 )
 _STAY = ("latent", "pooling", "max_events", "max_tokens")
-_FREE = ("event_dropout", "item_dropout")
+_FREE = ("event_dropout", "item_dropout", "forecasting")
 
 
 def inherited(earlier: EncoderRun, targets: Targets, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a run for `targets` takes from `earlier`."""
-    kept = asdict(earlier.architecture)
-    if bool(earlier.targets.labels) != bool(targets.labels):
-        kept = {name: kept[name] for name in _TEXT + _STAY * earlier.architecture.flat}
+    kept, before = asdict(earlier.architecture), model_of(earlier.architecture)
+    rebuilds = before == "items" and not targets.labels
+    model = settings.get("model") or ("text" if rebuilds else before)
+    if model != before and {model, before} != {"text", "items"}:
+        raise InputError(f"model={model!r} cannot start from init, whose model is {before!r}.")
+    if model != before or (
+        model == "text" and bool(earlier.targets.labels) != bool(targets.labels)
+    ):
+        same = _TEXT + _STAY * earlier.architecture.flat
+        kept = {name: value for name, value in kept.items() if name in same}
+        if earlier.architecture.flat and model == "items":
+            raise InputError("model='items' cannot start from a flat network.")
     for name, value in kept.items():
         if (
             name not in _FREE
@@ -45,16 +54,17 @@ def inherited(earlier: EncoderRun, targets: Targets, settings: Mapping[str, Any]
             and not np.array_equal(settings[name], value)
         ):
             raise InputError(f"{name}={settings[name]!r} does not fit init, which has {value!r}.")
-    return kept
+    return kept | {"model": model}
 
 
-def copy_weights(earlier: EncoderRun, network: Objective, targets: Targets) -> None:
-    """Give `network` the weights of `earlier` that mean the same in it."""
-    old, new = earlier.architecture, network.encoder.architecture
-    fresh: tuple[str, ...] = () if earlier.targets == targets else ("classifier.head.",)
-    if any(getattr(old, name) != getattr(new, name) for name in _STAY):
+def copy_weights(earlier: EncoderRun, run: EncoderRun) -> None:
+    """Give the network of `run` the weights of `earlier` that mean the same in it."""
+    old, new = earlier.settings, run.settings
+    fresh: tuple[str, ...] = () if earlier.targets == run.targets else ("classifier.head.",)
+    if any(old.get(name) != new.get(name) for name in _STAY):
         fresh += ("encoder.stay.",)
+    fresh += ("classifier.",) * (old["model"] != new["model"])
     weights = earlier.network.state_dict()
-    network.load_state_dict(
+    run.network.load_state_dict(
         {k: v for k, v in weights.items() if not k.startswith(fresh)}, strict=False
     )

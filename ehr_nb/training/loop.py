@@ -47,7 +47,7 @@ def _fabric(device: torch.device, precision: Any) -> Any:
         plugins=LightningEnvironment(),
     )
 
-# %% ../../nbs/training/07_loop.ipynb #5c4aa72a
+# %% ../../nbs/training/07_loop.ipynb #4cb9b900
 _LEAST_STEPS = 30  # between validations
 _DIVERGED = 1e3  # no cross-entropy of a working network comes near this
 _LEAST_SECONDS = 2.0  # between checkpoints
@@ -86,7 +86,7 @@ class Trainer:
         )
         self.fabric = _fabric(device, schedule.precision)
         self.optimizer: Any = self.fabric.setup_optimizers(self.adam)
-        self.progress = Progress()
+        self.progress, self._unread = Progress(), list[Tensor]()
 
     def _step(self, stays: Ints) -> None:
         s, p = self.schedule, self.progress
@@ -99,11 +99,19 @@ class Trainer:
                 loss = self.loss(self.network, stays)
             self.fabric.backward(loss)
         self.optimizer.step()
-        p.losses.append(loss.item())
+        self._unread.append(loss.detach())
         if s.averaging:
             decay = min(s.averaging, p.step / (p.step + 9))  # forget the random start quickly
             update = get_ema_multi_avg_fn(decay)
             update(list(self.average.parameters()), list(self.network.parameters()), p.step)
+
+    def _read_losses(self) -> None:
+        """Fetch the latest losses. The host waits for a GPU here, so it is done seldom."""
+        if self._unread:
+            self.progress.losses += torch.stack(self._unread).tolist()
+            self._unread = []
+        if not all(loss < _DIVERGED for loss in self.progress.losses[-_LEAST_STEPS:]):
+            self.progress.stopped_by = "divergence"
 
     @torch.no_grad()
     def _validate(self, stays: Ints, epoch: float) -> None:
@@ -127,6 +135,7 @@ class Trainer:
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Write the state. Resuming from that of a finished training only restores its result."""
+        self._read_losses()
         tensors = {name: getattr(self, name).state_dict() for name in ("network", "best")}
         tensors |= {"average": self.average.state_dict()} if self.schedule.averaging else {}
         tensors |= {str(i): state for i, state in self.adam.state_dict()["state"].items()}
@@ -178,18 +187,19 @@ class Trainer:
                 self._step(order[i * s.batch_size : (i + 1) * s.batch_size])
                 bar.update()
                 p.seconds = time.monotonic() - began
-                if not p.losses[-1] < _DIVERGED:
-                    p.stopped_by = "divergence"
-                elif p.step == s.epochs * steps:
+                if p.step == s.epochs * steps:
                     p.stopped_by = "epochs"
                 elif s.max_minutes is not None and p.seconds >= 60 * s.max_minutes:
                     p.stopped_by = "max_minutes"
+                saves = checkpoint and p.seconds >= save_at
+                if p.stopped_by or saves or p.step % every % _LEAST_STEPS == 0:
+                    self._read_losses()
                 if p.stopped_by or p.step % every == 0:
                     self._validate(valid, p.step / steps)
                     bar.set_postfix(p.history[-1], refresh=False)
                     if p.stale >= s.patience and not p.stopped_by:
                         p.stopped_by = "patience"
-                if checkpoint and p.seconds >= save_at and not p.stopped_by:
+                if checkpoint and saves and not p.stopped_by:
                     now = time.monotonic()
                     self.save(checkpoint)  # and spend at most 2% of the time on saving
                     save_at = p.seconds + max(_LEAST_SECONDS, 50 * (time.monotonic() - now))

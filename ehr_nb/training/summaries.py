@@ -20,7 +20,7 @@ from .encoder_run import EncoderRun
 from .metrics import METRICS
 from .run import Run
 
-# %% ../../nbs/training/16_summaries.ipynb #4d1a55de
+# %% ../../nbs/training/16_summaries.ipynb #2e2e265d
 def describe_cohort(cohort: Cohort) -> Prose:
     """What data this is."""
     splits = cohort.stays["split"].value_counts()
@@ -63,6 +63,13 @@ _STOPS = frozendict(
 )
 
 
+_MODELS = frozendict(
+    timeline="The timeline model follows each item through time, and learns its summaries. ",
+    text="The text model is the paper's: it reads each event as text, with numbers as digits. ",
+    items="The items model reads 71 fixed summaries of each item, which is feature engineering. ",
+)
+
+
 def describe_run(run: Run) -> Prose:
     """What was trained, for how long, and how much of the data it could not read."""
     s, latent = run.summary, run.settings.get("latent")
@@ -70,7 +77,8 @@ def describe_run(run: Run) -> Prose:
     short = f", and shortened {n:,} events" if (n := s.get("shortened_events")) else ""
     sentences = [
         *s["problems"],
-        f"The {s['preset']} preset has {s['parameters']:,} parameters here{shape}.",
+        _MODELS.get(run.settings.get("model", ""), "")
+        + f"The {s['preset']} preset has {s['parameters']:,} parameters here{shape}.",
         f"A forward pass takes {s['flops'] / 1e6:,.1f} million FLOPs a stay.",
         f"Training took {s['steps']:,} steps, or {run.history['epoch'].iloc[-1]:.3g} epochs, in",
         f"{s['seconds']:.0f} seconds on {s['device']},",

@@ -20,7 +20,7 @@ from ..base.patients import is_shared
 from ..cohort.labels import BUILT_IN, Label
 from .metrics import Floats, label_metrics
 
-# %% ../../nbs/training/01_targets.ipynb #406989c8
+# %% ../../nbs/training/01_targets.ipynb #0d674dab
 RARE = "(rare)"
 
 
@@ -95,7 +95,7 @@ class Targets:
                 truth[known, span] = [[c in cell for c in classes] for cell in cells]
         return truth
 
-    def loss(self, logits: Tensor, truth: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, truth: Tensor, weight: Tensor | float = 1) -> Tensor:
         """Cross-entropy where defined, summed over the labels and averaged over the stays."""
         total = truth.new_zeros(())
         for _, label, span in self.spans():
@@ -104,7 +104,7 @@ class Targets:
                 each = F.cross_entropy(x, y, reduction="none")
             else:
                 each = F.binary_cross_entropy_with_logits(x, y, reduction="none").mean(1)
-            total = total + (each * truth[:, span.start].isfinite()).mean()
+            total = total + (each * weight * truth[:, span.start].isfinite()).mean()
         return total
 
     def base_logits(self, truth: Floats) -> Tensor:

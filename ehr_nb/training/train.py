@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['split_rows', 'as_cohorts', 'train_encoder']
 
-# %% ../../nbs/training/14_train.ipynb #e7ae1dcd
+# %% ../../nbs/training/14_train.ipynb #102be4ed
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,9 +20,7 @@ from ..base.folders import check_target
 from ..cohort.cohort import Cohort
 from ..cohort.origins import check_same_splits, origins, pooled_stays
 from ..cohort.views import Source, as_cohort
-from ..models.batches import Corpus, Ints
-from ..models.item_batches import ItemCorpus
-from ..models.serialization import Serializer
+from ..models.batches import Ints
 from .accuracy import commonest_tokens
 from .boosting import boosted
 from .checkpoints import Checkpoint
@@ -33,21 +30,21 @@ from .encoder_run import EncoderRun
 from .fine_tuning import copy_weights, inherited
 from .loop import Trainer
 from .metrics import Floats
-from .objectives import Prediction, build
 from .run import FILES, MANIFEST
-from .settings import resolve
+from .settings import METHODS, model_of, resolve
 from .targets import Targets
 
-# %% ../../nbs/training/14_train.ipynb #5eb83d7f
+# %% ../../nbs/training/14_train.ipynb #aca7e83b
 def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
-    if task == "reconstruct":
+    if task == "reconstruct" or (task == "forecast" and task not in cohorts[0].labels):
         return Targets({})
     names: list[Any] = list(task) if isinstance(task, list | tuple) and task else [task]
     for name in names:
         check_choice(
             "task",
             name,
-            ["reconstruct", "generate"] * isinstance(task, str) + list(cohorts[0].labels),
+            ["reconstruct", "forecast", "generate"] * isinstance(task, str)
+            + list(cohorts[0].labels),
         )
     targets = Targets({name: cohorts[0].labels[name] for name in names})
     for cohort in cohorts:
@@ -71,7 +68,7 @@ def split_rows(stays: pd.DataFrame, targets: Targets, truth: Floats) -> tuple[In
 def _test(
     run: EncoderRun,
     cohorts: Sequence[Cohort],
-    corpus: Corpus,
+    corpus: Any,
     train: Ints,
     test: Ints,
     baseline: bool,
@@ -80,12 +77,12 @@ def _test(
     """The test split's figures, beside boosting or the commonest-token guess."""
     stays, targets = pooled_stays(cohorts), run.targets
     batches = (batch for _, batch in corpus.batches(test, run.schedule.batch_size))
-    if not targets.labels:
+    if run.task == "reconstruct":
         sizes = run.architecture.event_tokens, len(run.serializer.vocabulary)
         commonest = commonest_tokens((batch for _, batch in corpus.batches(train, 256)), *sizes)
         return run.score(batches, stays.iloc[test], commonest)
     metrics = run.score(batches, stays.iloc[test])
-    if baseline:
+    if baseline and targets.labels:
         probability = boosted(cohorts, targets, targets.matrix(stays), train, test, quiet)
         for key, value in targets.metrics(stays.iloc[test], probability).items():
             label, _, figure = key.rpartition("/")
@@ -112,40 +109,39 @@ def train_encoder(
     quiet: bool = False,
     **settings: Any,
 ) -> EncoderRun:
-    """What `ehr_nb.train` does to reconstruct or predict."""
+    """What `ehr_nb.train` does to predict, forecast or reconstruct."""
     target, out = pick_device(device), None if out is None else Path(out).expanduser()
     cohorts = as_cohorts(cohort)
     targets, stays = _targets(task, cohorts), pooled_stays(cohorts)
     targets = targets.shareable(stays[stays["split"] == "train"])
     sources = [*(init.summary["cohorts"] if init else []), *origins(*cohorts)]
     check_same_splits(sources)
-    job = "predict" if targets.labels else "reconstruct"
+    job = "predict" if targets.labels else str(task)
     preset = preset or (init.summary["preset"] if init else "default")
     architecture, schedule = resolve(
         job, preset, settings, inherited(init, targets, settings) if init else {}
     )
     truth = targets.matrix(stays)
     train_rows, valid_rows, test_rows = split_rows(stays, targets, truth)
+    if getattr(architecture, "forecasting", 0):  # which unlabelled stays teach too
+        train_rows = np.flatnonzero(stays["split"] == "train")
     if out is not None:
         check_target(out, MANIFEST, FILES)
 
-    serializer = init.serializer if init else Serializer.fit(cohorts, architecture.vocabulary_size)
-    by_item = architecture.pooling == "items"
-    serializer = serializer.with_ranks(cohorts) if by_item else replace(serializer, ranks=None)
+    reader, build = METHODS[model_of(architecture)].parts()
+    serializer = reader.fitted(cohorts, architecture, init and init.serializer)
     corpus = serializer.read(cohorts, architecture)
     with seeded(torch.device("cpu"), schedule.seed):
         network = build(architecture, len(serializer.vocabulary), targets)
-    if isinstance(network, Prediction):
-        network.start_at_base_rates(truth[train_rows])
-    if init:
-        copy_weights(init, network, targets)
+    network.start_at_base_rates(truth[train_rows])
     run = EncoderRun(architecture, schedule, targets, serializer, network)
+    if init:
+        copy_weights(init, run)
 
     def loss(network: nn.Module, rows: Ints) -> Tensor:
-        labels = torch.as_tensor(truth[rows], dtype=torch.float32, device=target)
-        if isinstance(corpus, ItemCorpus) and network.training:
-            return cast(Tensor, network(corpus.batch(rows, architecture.event_dropout), labels))
-        return cast(Tensor, network(corpus.batch(rows), labels))
+        labels = torch.as_tensor(truth[rows], dtype=torch.float32).to(target, non_blocking=True)
+        batch = corpus.batch(rows, architecture if network.training else None)
+        return cast(Tensor, network(batch, labels))
 
     checkpoint = (
         None if out is None else Checkpoint.beside(out, "", run.settings, targets, cohorts, network)
@@ -165,7 +161,7 @@ def train_encoder(
         "steps": progress.step,
         "stopped_by": progress.stopped_by,
         "problems": problems(network, corpus.batch(sample), progress.stopped_by, run.metrics),
-        "compression": None if by_item else architecture.compression,
+        "compression": getattr(architecture, "compression", None),
         "truncated_stays": int(np.count_nonzero(corpus.dropped)),
         "dropped_events": int(corpus.dropped.sum()),
         "shortened_events": int(corpus.shortened.sum()),

@@ -9,7 +9,7 @@ fixed:
   max_tokens: 512
   epochs: 2
   batch_size: 16
-  pooling: narrow
+  model: text
   task: hospital_mortality
   baseline: false
 grid:
