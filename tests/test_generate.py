@@ -19,7 +19,9 @@ from ehr_nb.training import loop
 pytestmark = pytest.mark.filterwarnings("ignore:Most events that the model writes")
 
 SMALL = dict(preset="small", prior_width=32, prior_layers=1, quiet=True)
-LEARNED = dict(SMALL, width=32, event_tokens=32, max_events=32, latent=(32, 16), batch_size=8)
+LEARNED = dict(
+    SMALL, codes="learned", width=32, event_tokens=32, max_events=32, latent=(32, 16), batch_size=8
+)
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,8 @@ def test_a_pooled_run_learns_from_both_and_is_tested_on_both(toy, eicu):
     assert min(apart[0]["mortality/auroc"], run.metrics["mortality/boosting_auroc"]) > 0.8
 
 
-def test_an_unseen_item_is_read_by_its_digits(trained, eicu):
+def test_an_unseen_item_is_read_by_its_digits(toy, eicu):
+    trained = ehr_nb.train(toy, "mortality", model="items", **QUICK)
     _, batch = next(trained.batches(eicu))
     assert batch.rank.isnan().all()
     assert trained.predict(eicu)["mortality"].nunique() == len(eicu)

@@ -131,7 +131,7 @@ def test_forecasting_needs_no_label_and_starts_a_predictor(tmp_path, encoder):
     quick = QUICK | dict(epochs=20, batch_size=16, width=32)
     ehr_nb.train(hospital, "forecast", tmp_path / "run", encoder=encoder, **quick)
     start = ehr_nb.load(tmp_path / "run")
-    assert start.task == "forecast" and start.encode(hospital).shape == (len(hospital), 2, 96)
+    assert start.task == "forecast" and start.encode(hospital).shape == (len(hospital), 3, 96)
     assert start.metrics["forecast_error"] < 0.95 * start.metrics["baseline_error"]
     with pytest.raises(ehr_nb.InputError, match="does not predict"):
         start.predict(hospital)

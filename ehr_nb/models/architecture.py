@@ -140,7 +140,7 @@ class Architecture(TextEncoding):
         positions = self.max_tokens if self.flat else self.max_events * self.event_tokens
         return positions * self.width / (self.latent[0] * self.latent[1])
 
-# %% ../../nbs/models/20_architecture.ipynb #b0abe787
+# %% ../../nbs/models/20_architecture.ipynb #993c4403
 @dataclass(frozen=True)
 class Items(TextEncoding):
     """A network on fixed summaries of each item."""
@@ -159,10 +159,10 @@ class Timeline:
 
     encoder: str = "cnn"
     steps: int = 12  # into which the training window is cut
-    width: int = 64
+    width: int = 32
     layers: int = 4
-    members: int = 4  # networks that are trained side by side, and averaged
-    forecasting: float = 120  # the weight of that loss beside the labels'
+    members: int = 6  # networks that are trained side by side, and averaged
+    forecasting: float = 80  # the weight of that loss beside the labels'
     event_dropout: float = 0.2
     item_dropout: float = 0.1
     vocabulary_size: int = 4096

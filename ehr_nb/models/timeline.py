@@ -16,7 +16,7 @@ from .architecture import Timeline
 from .attention import join_heads, split_heads
 from .steps import CHANGE, NOW, Steps
 
-# %% ../../nbs/models/25_timeline.ipynb #4264e94c
+# %% ../../nbs/models/25_timeline.ipynb #91747946
 class ItemText(nn.Module):
     """`(items, tokens)` to a vector of length one for each item."""
 
@@ -33,7 +33,9 @@ class ItemText(nn.Module):
             mixed = join_heads(F.scaled_dot_product_attention(q, k, v, real[:, None, None]))
         else:
             mixed = self.mix(x.mT).mT
-        return F.normalize(x.sum(1) + self.out((F.silu(mixed) * real[..., None]).sum(1)))
+        # The first token begins the table's name, which would make all its items look alike.
+        rest = x[:, 0] + self.out((F.silu(mixed) * real[..., None]).sum(1))
+        return F.normalize(x[:, 1:].sum(1) + 0.3 * rest)
 
 # %% ../../nbs/models/25_timeline.ipynb #189ea361
 class Linears(nn.Module):

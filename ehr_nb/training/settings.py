@@ -51,7 +51,7 @@ class Schedule:
             raise InputError("averaging must be below 1, and slowdown at most 1.")
         check_choice("precision", self.precision, ["auto", "32-true", "bf16-mixed", "16-mixed"])
 
-# %% ../../nbs/training/04_settings.ipynb #27a6d1fa
+# %% ../../nbs/training/04_settings.ipynb #010872d9
 @dataclass(frozen=True)
 class Method:
     """One way to encode a stay."""
@@ -68,7 +68,7 @@ _BY_ITEM = frozendict(_PREDICT, shortcuts=True, classifier="ensemble", classifie
 _BY_ITEM |= dict(
     max_events=LARGEST["max_events"], max_tokens=LARGEST["max_tokens"], averaging=0.995
 )
-_IN_STEPS = frozendict(_PREDICT, learning_rate=2e-3, averaging=0.995, patience=4)
+_IN_STEPS = frozendict(_PREDICT, learning_rate=4e-3, averaging=0.995, patience=6)
 _TEXT: Mapping[str, Any] = frozendict(
     reconstruct={
         "paper": {},
@@ -86,7 +86,7 @@ _ITEMS = frozendict(
     small=dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16), learning_rate=2e-3),
 )
 _TIMELINE = frozendict.fromkeys(
-    ["predict", "forecast"], frozendict(default=_IN_STEPS, small=_IN_STEPS | {"members": 2})
+    ["predict", "forecast"], frozendict(default=_IN_STEPS, small=_IN_STEPS | {"members": 3})
 )
 
 METHODS = frozendict(

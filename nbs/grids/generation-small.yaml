@@ -3,6 +3,7 @@
 experiment: generate
 fixed:
   preset: small
+  codes: learned
   width: 32
   max_events: 32
   event_tokens: 32
