@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train', 'load']
 
-# %% ../nbs/interface/02_tasks.ipynb #ed939d0f
+# %% ../nbs/interface/02_tasks.ipynb #0c1d48a0
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,12 @@ from .base.folders import read_manifest
 from .cohort.views import Source
 from .synthesis.generator import Generator
 from .synthesis.training import train_generator
-from .training.devices import pick_device
+from .training.driver import Driver
 from .training.encoder_run import EncoderRun
 from .training.run import FORMAT, MANIFEST, Run
-from .training.train import as_cohorts, train_encoder
+from .training.train import train_encoder
 
-# %% ../nbs/interface/02_tasks.ipynb #e51b29e6
+# %% ../nbs/interface/02_tasks.ipynb #dc696d24
 def train(
     cohort: Source | Sequence[Source],
     task: str | Sequence[str] = "reconstruct",
@@ -51,10 +51,7 @@ def train(
             preset=preset, init=start, device=device, baseline=baseline, quiet=quiet
         )
         return train_encoder(cohort, task, out, **options, **settings)
-    folder = None if out is None else Path(out).expanduser()
-    return train_generator(
-        as_cohorts(cohort), folder, preset or "default", pick_device(device), quiet, settings
-    )
+    return train_generator(Driver(cohort, out, device, quiet), preset or "default", settings)
 
 
 def load(folder: str | Path, device: str = "auto") -> Run:

@@ -109,14 +109,15 @@ def test_each_pair_trains_and_writes_at_the_papers_latent_sizes(cohort, pair, la
     from ehr_nb.synthesis.generator import Generator
     from ehr_nb.synthesis.grammar import Grammar
     from ehr_nb.synthesis.labels import LabelChain
-    from ehr_nb.synthesis.recipes import plan
+    from ehr_nb.training.settings import resolve
     from ehr_nb.training.targets import Targets
 
     settings = dict(
         encoder=pair[0], decoder=pair[1], latent=latent, event_tokens=16, prior_width=16
     )
     serializer, labels = Serializer.fit([cohort], 500), LabelChain.fit(Targets({}), cohort.stays)
-    run = Generator.untrained(plan("paper", settings), Grammar.fit([cohort]), labels, serializer)
+    plan = resolve("generate", "paper", settings)
+    run = Generator.untrained(*plan, Grammar.fit([cohort]), labels, serializer)
     vqvae, batch = run.method, serializer.read([cohort], run.architecture).batch(np.arange(2))
     vqvae.autoencoder.train()(batch).backward()
     assert vqvae.autoencoder.encoder.embedding.tables[0].weight.grad.abs().sum() > 0

@@ -99,11 +99,11 @@ def test_a_killed_training_resumes_to_the_same_weights(cohort, tmp_path):
 import sys, time, ehr_nb
 from ehr_nb.training.loop import Trainer
 step = Trainer._step
-def slow_step(self, stays):
+def slow_step(self, batch):
     if self.progress.step == 38:
         print("stuck", flush=True)
     time.sleep({{33: 2.5, 38: 600}}.get(self.progress.step, 0))
-    step(self, stays)
+    step(self, batch)
 Trainer._step = slow_step
 ehr_nb.train(sys.argv[1], "mortality", sys.argv[2], **{settings})
 """

@@ -6,32 +6,33 @@
 __all__ = ['HEADS', 'sinusoids', 'with_positions', 'Groups', 'exact', 'causal', 'head_width', 'split_heads', 'join_heads',
            'perceptron', 'SelfAttention']
 
-# %% ../../nbs/models/12_attention.ipynb #9e9b7fc7
+# %% ../../nbs/models/12_attention.ipynb #2c471861
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .ragged import Ragged, Rows, take
 
-# %% ../../nbs/models/12_attention.ipynb #2f902992
-def sinusoids(length: int, width: int) -> Tensor:
+# %% ../../nbs/models/12_attention.ipynb #a316236b
+def sinusoids(length: int, width: int, device: torch.device | None = None) -> Tensor:
     """The `(length, width)` table of position vectors."""
-    channel = torch.arange(width)
-    angle = torch.arange(length)[:, None] * 10000 ** -(channel // 2 * 2 / width)
+    channel = torch.arange(width, device=device)
+    angle = torch.arange(length, device=device)[:, None] * 10000 ** -(channel // 2 * 2 / width)
     return torch.where(channel % 2 == 0, angle.sin(), angle.cos())
 
 
 def with_positions(x: Ragged) -> Ragged:
     """`x` plus the vector of each position."""
-    table = sinusoids(int(x.rows.lengths.max()), x.values.shape[1]).to(x.values)
+    table = sinusoids(x.rows.longest, x.values.shape[1], x.values.device).to(x.values)
     return Ragged(x.values + take(table, x.rows.position), x.rows)
 
-# %% ../../nbs/models/12_attention.ipynb #58c551bd
+# %% ../../nbs/models/12_attention.ipynb #6470b2b8
 @dataclass(frozen=True, eq=False)
 class Groups:
     """A way to cut ragged values into a few nearly full rectangles, and to join them again."""
@@ -43,17 +44,16 @@ class Groups:
 
     @classmethod
     def of(cls, rows: Rows) -> Groups:
-        size = (2 * rows.lengths.log2()).ceil()
-        members = [(size == s).nonzero()[:, 0] for s in size.unique()]
-        masks, sources = [], []
-        for group in members:
-            lengths = rows.lengths[group, None]
-            position = torch.arange(int(lengths.max()))
-            masks.append(position < lengths)
-            sources.append(rows.starts[group, None] + position * masks[-1])
-        source, real = (torch.cat([part.flatten() for part in p]) for p in (sources, masks))
-        slot = torch.empty_like(rows.row).index_copy_(0, source[real], real.nonzero()[:, 0])
-        return cls(members, masks, source, slot)
+        lengths, order = rows.on_host.sort().values, rows.lengths.argsort(stable=True)
+        counts = np.unique((2 * lengths.log2()).ceil().numpy(), return_counts=True)[1].tolist()
+        members, masks, sources, room = list(order.split(counts)), [], [], []
+        for group, own in zip(members, lengths.split(counts), strict=True):
+            position = torch.arange(int(own[-1]), device=order.device)
+            masks.append(position < rows.lengths[group, None])
+            sources.append((rows.starts[group, None] + position * masks[-1]).flatten())
+            room.append(torch.full_like(group, len(position)))
+        first = Rows(torch.cat(room)).starts[order.argsort()]
+        return cls(members, masks, torch.cat(sources), first[rows.row] + rows.position)
 
     def split(self, values: Tensor) -> list[Tensor]:
         """One `(rows, length, ...)` tensor a group."""
@@ -64,7 +64,7 @@ class Groups:
         """The inverse of `split`."""
         return take(torch.cat([part.flatten(0, 1) for part in parts]), self.slot)
 
-# %% ../../nbs/models/12_attention.ipynb #15c5166c
+# %% ../../nbs/models/12_attention.ipynb #b33d43d5
 HEADS = 4
 type Kernel = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # queries, keys, values, real keys
 
@@ -120,7 +120,7 @@ class SelfAttention(nn.Module):
         mixed = []
         for part, real in zip(groups.split(self.qkv(x)), groups.masks, strict=True):
             q, k, v = split_heads(part, 3)
-            mixed.append(join_heads(self.kernel(q, k, v, real.to(x.device))))
+            mixed.append(join_heads(self.kernel(q, k, v, real)))
         return self._finish(x, groups.join(mixed))
 
     def new_cache(self, rows: int, length: int) -> Tensor:

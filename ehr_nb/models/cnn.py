@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from .plans import Shape, cnn_shapes
 from .ragged import Ragged, Rows, take
 
-# %% ../../nbs/models/11_cnn.ipynb #6bf9f310
+# %% ../../nbs/models/11_cnn.ipynb #a4c7bb4e
 def refit(x: Tensor, width: int) -> Tensor:
     """Vectors at another width and the same scale: folded onto themselves, or repeated."""
     if x.shape[1] < width:
@@ -42,7 +42,7 @@ class Down(_Layer):
         taps, rows = self.activate(x.values), x.rows
         if self.strided:
             rows = x.rows.shrunk(2)
-            window = 2 * rows.position[:, None] + torch.arange(-2, 3)
+            window = 2 * rows.position[:, None] + torch.arange(-2, 3, device=taps.device)
             taps = Ragged(taps, x.rows).gather(rows.row[:, None], window).flatten(1)
         y = self.kernel(taps)
         if self.shortcut:
@@ -64,7 +64,7 @@ class CnnEncoder(nn.Module):
             x = layer(x)
         return x
 
-# %% ../../nbs/models/11_cnn.ipynb #f404258c
+# %% ../../nbs/models/11_cnn.ipynb #834a6511
 class Up(_Layer):
     """A transposed convolution that doubles the length, the width or both."""
 
@@ -72,13 +72,12 @@ class Up(_Layer):
         """The inputs that the `wanted` outputs depend on."""
         if not self.strided:
             return wanted
-        return Rows((wanted.shrunk(2).lengths + 1).clamp(max=self.source[0]))
+        return wanted.changed(lambda n: ((n + 1) // 2 + 1).clamp(max=self.source[0]))
 
     def _doubled(self, x: Ragged, wanted: Rows) -> Tensor:
         pairs, width, bias = wanted.shrunk(2), self.source[1], self.kernel.bias
-        taps = x.gather(pairs.row[:, None], pairs.position[:, None] + torch.arange(-1, 2)).flatten(
-            1
-        )
+        window = pairs.position[:, None] + torch.arange(-1, 2, device=bias.device)
+        taps = x.gather(pairs.row[:, None], window).flatten(1)
         even, odd = self.kernel.weight.split([3 * width, 2 * width], dim=1)
         y = torch.stack([F.linear(taps, even, bias), F.linear(taps[:, width:], odd, bias)], dim=1)
         return take(y.flatten(0, 1), 2 * pairs.starts[wanted.row] + wanted.position)

@@ -16,7 +16,7 @@ from .plans import PIECES
 from .prior import Head, Trunk, draw
 from .ragged import Ragged, Rows, take
 
-# %% ../../nbs/models/32_code_prior.ipynb #207f1c7e
+# %% ../../nbs/models/32_code_prior.ipynb #581bad80
 class CodePrior(nn.Module):
     """Sequences of fibers, each `PIECES` codes below `size`, at `stride` codes a step."""
 
@@ -32,18 +32,18 @@ class CodePrior(nn.Module):
 
     def forward(self, fibers: Ragged, given: Tensor) -> Tensor:
         """The mean cross-entropy of the `(fibers, PIECES)` codes and of each stay's end."""
-        known = Ragged(
-            fibers.values.view(-1, self.stride), Rows(fibers.rows.lengths * PIECES // self.stride)
-        )
-        rows = Rows(known.rows.lengths + 1)
-        codes, last = known.gather(rows.row, rows.position), rows.starts + rows.lengths - 1
-        codes[last, 0], codes[last, 1:] = self.end, -1
-        piece = (rows.position[:, None] * self.stride + torch.arange(self.stride)) % PIECES
+        steps = fibers.rows.changed(lambda n: n * PIECES // self.stride)
+        rows = steps.changed(lambda n: n + 1)
+        codes = Ragged(fibers.values.view(-1, self.stride), steps).gather(rows.row, rows.position)
+        place = torch.arange(self.stride, device=codes.device)
+        is_end = (rows.position == steps.lengths[rows.row])[:, None]
+        codes = codes.masked_fill(is_end, -1).masked_fill(is_end & (place == 0), self.end)
+        piece = (rows.position[:, None] * self.stride + place) % PIECES
         vectors = self._embed(codes.clamp(min=0), piece)
         before = Ragged(vectors.sum(1), rows).gather(rows.row, rows.position - 1)
         context = self.trunk(Ragged(before, rows), given)[:, None] + vectors.cumsum(1) - vectors
         logits = self.logits(self.head(context.flatten(0, 1)))
-        return F.cross_entropy(logits, codes.flatten().to(logits.device), ignore_index=-1)
+        return F.cross_entropy(logits, codes.flatten(), ignore_index=-1)
 
     @torch.no_grad()
     def write(self, given: Tensor, most: int) -> Ragged:
@@ -65,5 +65,5 @@ class CodePrior(nn.Module):
             return step, cast(Tensor, first) != self.end
 
         self.trunk.write(given, most * PIECES // self.stride, advance)
-        fibers = codes.cpu().view(len(given), most, PIECES)
+        fibers = codes.view(len(given), most, PIECES)
         return Ragged.from_padded(fibers, Rows((fibers[:, :, 0] != self.end).sum(1)))

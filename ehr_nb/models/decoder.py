@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['after_first', 'Decoder']
 
-# %% ../../nbs/models/22_decoder.ipynb #724c0213
+# %% ../../nbs/models/22_decoder.ipynb #ca8afd86
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from .architecture import Architecture
 from .batches import Batch, unpack
 from .cnn import CnnDecoder
 from .plans import Shape
-from .ragged import Ragged, Rows, take
+from .ragged import Ragged, Rows, sum_by, take
 from ehr_nb.models.transformer_decoder import (
     AutoregressiveDecoder,
     CrossAttention,
@@ -24,7 +24,7 @@ from ehr_nb.models.transformer_decoder import (
 from .transformer_encoder import resize
 from .vocabulary import END, KIND_SHIFT, LAST_EVENT, Kind
 
-# %% ../../nbs/models/22_decoder.ipynb #57728008
+# %% ../../nbs/models/22_decoder.ipynb #840075d7
 _LOGITS_AT_ONCE = 2**21  # small enough to stay in a CPU's cache
 _POSITIONS_AT_ONCE = 2**16
 
@@ -72,9 +72,9 @@ class Decoder(nn.Module):
         """The vectors to decode, the codes that each should give, and the one for each text."""
         a, z = self.architecture, self.narrow(z)
         if a.flat:
-            return z, batch.flat, torch.arange(len(z))
+            return z, batch.flat, torch.arange(len(z), device=z.device)
         vectors = self.stay(z, batch.events.rows).values.unflatten(1, a.event_shape)
-        each = torch.arange(len(vectors))
+        each = torch.arange(len(vectors), device=z.device)
         if (a.encoder, a.decoder, a.latent[0]) != ("cnn", "cnn", a.max_events):
             return vectors, batch.tokens, each
         pointers = batch.events.values
@@ -90,11 +90,11 @@ class Decoder(nn.Module):
         vectors, codes, which = self._sources(z, batch)
         shown = codes if isinstance(self.text, AutoregressiveDecoder) else codes.rows
         hidden = self.norm(self.text(vectors, shown).values)
-        tokens, kinds, _ = unpack(codes.values.to(z.device))
+        tokens, kinds, _ = unpack(codes.values)
         pieces = zip(self._pieces(hidden), self._pieces(tokens), strict=True)
         loss = torch.cat([F.cross_entropy(self.token(h), t, reduction="none") for h, t in pieces])
         loss = loss + F.cross_entropy(self.kind(hidden), kinds, reduction="none")
-        counts = which.bincount()[codes.rows.row].to(loss.device)
+        counts = sum_by(torch.ones_like(which), which, len(codes.rows))[codes.rows.row]
         return (loss * counts).sum() / counts.sum()
 
     def _guess(self, hidden: Tensor) -> Tensor:
@@ -105,19 +105,19 @@ class Decoder(nn.Module):
     def _write(self, vectors: Tensor, length: int) -> Tensor:
         if isinstance(self.text, AutoregressiveDecoder):
             return self.text.write(vectors, length, self._guess)
-        hidden = self.text(vectors, Rows(torch.full((len(vectors),), length)))
+        hidden = self.text(vectors, Rows.full(len(vectors), length, vectors.device))
         return self._guess(hidden.values).view(-1, length)
 
     def _spell(self, vectors: Tensor) -> Ragged:
         """Each vector's codes: up to its first `[end]`, or if flat, to the one after *last*."""
         a = self.architecture
         limit, stop, tail = (a.max_tokens, LAST_EVENT, 2) if a.flat else (a.event_tokens, END, 1)
-        codes = torch.zeros(len(vectors), limit, dtype=torch.int64)
-        lengths, going = torch.full((len(vectors),), limit), torch.arange(len(vectors))
+        going = torch.arange(len(vectors), device=vectors.device)
+        codes, lengths = going.new_zeros(len(going), limit), torch.full_like(going, limit)
         n = limit if isinstance(self.text, SelfAttentionDecoder) else min(8, limit)
         while len(going) and n <= limit:
             for some in going.split(max(_POSITIONS_AT_ONCE // n, 16)):
-                codes[some, :n] = self._write(take(vectors, some), n).cpu()
+                codes[some, :n] = self._write(take(vectors, some), n)
             found, at = (unpack(codes[going, :n])[0] == stop).max(1)
             ended = found & (at + tail <= n)
             lengths[going[ended]] = at[ended] + tail
@@ -128,7 +128,7 @@ class Decoder(nn.Module):
     def write(self, z: Tensor, most: Rows) -> Batch:
         """The stays that hierarchical latents spell: up to a *last* token, or to `most` events."""
         vectors, which = self.stay(self.narrow(z), most).values.unique(dim=0, return_inverse=True)
-        texts, which = self._spell(vectors.unflatten(1, self.architecture.event_shape)), which.cpu()
+        texts = self._spell(vectors.unflatten(1, self.architecture.event_shape))
         kept = ~after_first(Ragged(_is_last(texts)[which], most))
         return Batch(texts, Ragged(which[kept], Rows(most.row[kept].bincount())))
 

@@ -9,7 +9,7 @@ __all__ = ['Embedding', 'Encoder', 'ItemEncoder']
 from importlib import import_module
 from typing import cast
 
-from torch import Tensor, nn
+from torch import nn
 
 from .architecture import Architecture, Items, TextEncoding
 from .batches import Batch, unpack
@@ -20,7 +20,7 @@ from .plans import Shape
 from .ragged import Ragged, take
 from .vocabulary import PLACES, Kind
 
-# %% ../../nbs/models/21_encoder.ipynb #7d54cb04
+# %% ../../nbs/models/21_encoder.ipynb #6b57c0dc
 class Embedding(nn.Module):
     """Codes to vectors."""
 
@@ -29,12 +29,11 @@ class Embedding(nn.Module):
         self.tables = nn.ModuleList(nn.Embedding(n, width) for n in (vocabulary, len(Kind), PLACES))
 
     def forward(self, codes: Ragged) -> Ragged:
-        different, which = codes.values.unique(return_inverse=True)
-        parts = unpack(different.to(next(self.parameters()).device))
-        vectors = sum(table(part) for table, part in zip(self.tables, parts, strict=True))
-        return Ragged(take(cast(Tensor, vectors), which), codes.rows)
+        (tokens, kinds, places), (token, kind, place) = self.parameters(), unpack(codes.values)
+        marks = (kinds[:, None] + places).flatten(0, 1)
+        return Ragged(take(tokens, token) + take(marks, kind * PLACES + place), codes.rows)
 
-# %% ../../nbs/models/21_encoder.ipynb #dfdab5d4
+# %% ../../nbs/models/21_encoder.ipynb #0b002024
 def _stack(a: TextEncoding, source: Shape, target: Shape, pooling: str = "narrow") -> nn.Module:
     if a.encoder == "cnn":
         return CnnEncoder(source, target, a.shortcuts)
@@ -78,5 +77,5 @@ class ItemEncoder(nn.Module):
     def forward(self, batch: ItemBatch) -> Ragged:
         texts = self.text(self.embedding(batch.texts)).mean()
         # Tokens alone: the type and place that all names share would make them look alike.
-        tokens = self.embedding.tables[0](unpack(batch.names.values)[0].to(texts.device))
+        tokens = self.embedding.tables[0](unpack(batch.names.values)[0])
         return cast(Ragged, self.stay(batch, Ragged(tokens, batch.names.rows).sum(), texts))

@@ -18,7 +18,7 @@ from .architecture import Items
 from .batches import Batch, Corpus, Ints
 from .ragged import Ragged, Rows
 
-# %% ../../nbs/models/04_item_batches.ipynb #f73ab3bb
+# %% ../../nbs/models/04_item_batches.ipynb #55bffb3a
 ITEM_EVENT = np.dtype(
     [
         *((name, np.int32) for name in ("text", "brief", "name")),
@@ -29,7 +29,7 @@ ITEM_EVENT = np.dtype(
 _HIDDEN = 0.05
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ItemBatch(Batch):
     """A batch whose events are also grouped into series, which are ordered by item."""
 
@@ -38,6 +38,8 @@ class ItemBatch(Batch):
     series: Tensor  # of each event
     rank: Tensor  # of each event; NaN for none
     time: Tensor  # of each event, from 0 to 1 over the window
+    said: Ragged  # each series' distinct texts, as pointers into `texts`
+    share: Tensor  # of its series' events that each of those has
     weight: float  # how many events each one stands for
 
 
@@ -47,7 +49,8 @@ class ItemCorpus(Corpus):
     pointers: ClassVar[tuple[str, ...]] = ("text", "brief", "name")
 
     def batch(self, stays: Ints, hiding: Items | None = None) -> ItemBatch:
-        (events, rows), dropout = self._events(stays), hiding.event_dropout if hiding else 0
+        (places, rows), dropout = self.places(stays), hiding.event_dropout if hiding else 0
+        events = self.events[places]
         if dropout:
             keep = (torch.rand(len(events)) >= dropout) | (rows.position == 0)
             events, rows = events[keep.numpy()], Rows(rows.row[keep].bincount())
@@ -58,6 +61,8 @@ class ItemCorpus(Corpus):
             rank[(torch.rand(len(keys)) < _HIDDEN).numpy()[series]] = np.nan
         pointers, texts = pd.factorize(np.where(np.isnan(rank), events["text"], events["brief"]))
         of_item, of_stay = map(torch.from_numpy, np.divmod(keys, len(stays)))
+        pairs, repeats = np.unique(series * len(texts) + pointers, return_counts=True)
+        of_series, said = map(torch.from_numpy, np.divmod(pairs, len(texts)))
         return ItemBatch(
             texts=self._codes(texts),
             events=Ragged(torch.from_numpy(pointers), rows),
@@ -66,5 +71,7 @@ class ItemCorpus(Corpus):
             series=torch.from_numpy(series),
             rank=torch.from_numpy(rank),
             time=torch.from_numpy(events["time"].copy()),
+            said=Ragged(said, Rows(of_series.bincount())),
+            share=torch.from_numpy(repeats / np.bincount(series)[of_series]).float(),
             weight=1 / (1 - dropout),
         )

@@ -17,7 +17,7 @@ from .item_batches import ItemBatch
 from .plans import Shape
 from .ragged import Ragged, Rows, sum_by, take
 
-# %% ../../nbs/models/16_item_pooling.ipynb #e9689f27
+# %% ../../nbs/models/16_item_pooling.ipynb #05cdb140
 _BUMPS = 8
 _RECENCY = (0, 4, 16, -6)  # an event at time t weighs exp(rate * t), at most 1
 SUMMARY_WIDTH = (len(_RECENCY) + 3) * (_BUMPS + 1) + len(_RECENCY) + 4
@@ -32,13 +32,12 @@ def expand(rank: Tensor) -> Tensor:
 
 def recency(time: Tensor) -> Tensor:
     """Each event's weight under each weighting."""
-    rate = time.new_tensor(_RECENCY)
-    return (time[:, None] * rate - rate.clamp(min=0)).exp()
+    return torch.stack([time * rate - max(rate, 0) for rate in _RECENCY], 1).exp()
 
 
-def summarise(batch: ItemBatch, device: torch.device) -> Tensor:
+def summarise(batch: ItemBatch) -> Tensor:
     """A `(series, SUMMARY_WIDTH)` tensor."""
-    series, rank, time = (t.to(device) for t in (batch.series, batch.rank, batch.time))
+    series, rank, time = batch.series, batch.rank, batch.time
     n, weight, ranked = len(batch.stays.values), recency(time), rank.isfinite()
 
     def extreme(values: Tensor, how: str) -> Tensor:
@@ -58,7 +57,7 @@ def summarise(batch: ItemBatch, device: torch.device) -> Tensor:
     facts = [extreme(time, "amin"), extreme(time, "amax"), last.isfinite(), time.new_ones(n)]
     return torch.cat([means.flatten(1), *levels, counts, torch.stack(facts, dim=1)], dim=1)
 
-# %% ../../nbs/models/16_item_pooling.ipynb #dae9cd70
+# %% ../../nbs/models/16_item_pooling.ipynb #7913a0c6
 class ItemPooling(nn.Module):
     """The vectors of names and of event texts to `(t, c)` latents."""
 
@@ -72,7 +71,7 @@ class ItemPooling(nn.Module):
 
     def forward(self, batch: ItemBatch, names: Tensor, texts: Tensor) -> Ragged:
         (t, c), stays, groups = self.latent, len(batch.events.rows), Groups.of(batch.stays.rows)
-        x = summarise(batch, names.device).to(self.text.weight.dtype)
+        x = summarise(batch).to(self.text.weight.dtype)
         names = take(F.normalize(names), torch.cat(groups.members))
         weights = (
             self.weights(names)
@@ -81,17 +80,14 @@ class ItemPooling(nn.Module):
         )
         h = groups.join([part @ w for part, w in zip(groups.split(x), weights, strict=True)])
 
-        # Each distinct text of a series once, with its share of the series' events.
-        n = len(texts)
-        pairs, repeats = (batch.series * n + batch.events.values).unique(return_counts=True)
-        share = (repeats / batch.series.bincount()[pairs // n]).to(texts)
-        e = sum_by(take(F.normalize(texts), pairs % n) * share[:, None], pairs // n, len(x))
+        said = take(F.normalize(texts), batch.said.values) * batch.share[:, None]
+        e = Ragged(said, batch.said.rows).sum()
 
         h = F.silu(h + self.text(e)).view(-1, t, c)
         h = h * F.dropout(x.new_ones(len(h), t, 1), self.dropout, self.training)
-        owner = batch.stays.values.to(h.device)
+        owner = batch.stays.values
         peak = h.new_zeros(stays, t, c).scatter_reduce(
             0, owner[:, None, None].expand_as(h), h, "amax"
         )
         z = sum_by(h, owner, stays) / 6 + 0.3 * peak  # 6 is about the root of a stay's items
-        return Ragged(z.flatten(0, 1), Rows(torch.full((stays,), t)))
+        return Ragged(z.flatten(0, 1), Rows.full(stays, t, z.device))

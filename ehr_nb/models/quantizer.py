@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from .plans import PIECES
 from .ragged import sum_by, take
 
-# %% ../../nbs/models/30_quantizer.ipynb #775700bb
+# %% ../../nbs/models/30_quantizer.ipynb #156ef843
 _DEAD = 1e-3  # uses a batch
 
 
@@ -34,7 +34,7 @@ class Quantizer(nn.Module):
 
     def codes(self, fibers: Tensor) -> Tensor:
         """The `(fibers, PIECES)` nearest entries."""
-        with torch.autocast(fibers.device.type, enabled=False):
+        with torch.autocast("cpu" if fibers.is_cpu else "cuda", enabled=False):
             lengths = self.entries.square().sum(1)
             nearest = [
                 torch.addmm(lengths, some, self.entries.T, alpha=-2).argmin(1)
@@ -53,9 +53,12 @@ class Quantizer(nn.Module):
         self.uses.copy_(kept + (1 - self.decay) * sum_by(torch.ones_like(errors), codes, size))
         totals = kept[:, None] * self.entries + (1 - self.decay) * sum_by(pieces, codes, size)
         self.entries.copy_(totals / self.uses[:, None].clamp(min=_DEAD))
-        dead = (self.uses < _DEAD).nonzero()[: len(pieces), 0]
-        worst = (errors / torch.empty_like(errors).exponential_()).topk(len(dead)).indices
-        self.entries[dead], self.uses[dead] = pieces[worst], 1 - self.decay
+        dead, most = self.uses < _DEAD, min(size, len(pieces))
+        worst = (errors / torch.empty_like(errors).exponential_()).topk(most).indices
+        turn = dead.cumsum(0) - 1
+        dead, fresh = dead & (turn < most), pieces[worst[turn.clamp(0, most - 1)]]
+        self.entries.copy_(torch.where(dead[:, None], fresh, self.entries))
+        self.uses.masked_fill_(dead, 1 - self.decay)
 
     def forward(self, fibers: Tensor) -> tuple[Tensor, Tensor]:
         """The quantised fibers, and the commitment term. In training, the entries move."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FUNCTIONS', 'CELL', 'NOW', 'CHANGE', 'curves', 'Steps', 'StepCorpus', 'item_texts', 'StepReader']
 
-# %% ../../nbs/models/24_steps.ipynb #48814fde
+# %% ../../nbs/models/24_steps.ipynb #0041e27f
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from ..base.patients import grouped, is_shared
 from ..cohort.cohort import Cohort
 from ..cohort.items import each_distinct, fold_unit
 from .architecture import Timeline
-from .batches import Ints
+from .batches import Arrays, Ints
 from .ranks import Ranks
 from .serialization import training_events
 from .vocabulary import TOKEN_MASK, Kind, Usage, Vocabulary
@@ -44,7 +44,7 @@ def curves(rank: NDArray[np.floating]) -> NDArray[np.float32]:
     )
     return np.asarray(np.nan_to_num(both), np.float32)
 
-# %% ../../nbs/models/24_steps.ipynb #751537a0
+# %% ../../nbs/models/24_steps.ipynb #7e5dd223
 CELL = np.dtype(
     [
         ("text", np.int32),
@@ -71,12 +71,9 @@ class Steps(NamedTuple):
     ranks: Tensor  # (stays, steps, items to forecast); NaN for none
     seen: Tensor  # the same shape: whether there was an event
 
-    def to(self, device: torch.device) -> Steps:
-        return Steps(*(tensor.to(device, non_blocking=True) for tensor in self))
-
 
 @dataclass(frozen=True, eq=False)
-class StepCorpus:
+class StepCorpus(Arrays):
     """The cells of many stays, by stay, item and step."""
 
     reader: StepReader
@@ -84,9 +81,6 @@ class StepCorpus:
     cells: NDArray[np.void]
     lengths: Ints  # cells a stay
     ends: Ints  # steps a stay
-
-    def __len__(self) -> int:
-        return len(self.lengths)
 
     @property
     def dropped(self) -> Ints:
@@ -102,21 +96,9 @@ class StepCorpus:
         tokens[np.arange(_TOKENS) < lengths[:, None]] = codes.flatten().to_numpy() & TOKEN_MASK
         return tokens
 
-    @cached_property
-    def _firsts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
-
     def batch(self, stays: Ints, hiding: Timeline | None = None) -> Steps:
-        """The stays at the given positions. In training, `hiding` has the network's settings."""
-        counts, steps, wanted = (
-            self.lengths[stays],
-            self.ends[stays].max(),
-            len(self.reader.forecast),
-        )
-        stay = np.arange(len(stays)).repeat(counts)
-        cells = self.cells[
-            (self._firsts[stays] - counts.cumsum() + counts)[stay] + np.arange(len(stay))
-        ]
+        (places, rows), steps = self.places(stays), self.ends[stays].max()
+        cells, stay, wanted = self.cells[places], rows.row.numpy(), len(self.reader.forecast)
         text, slot = cells["text"], stay * steps + cells["step"]
         series = np.cumsum(
             np.diff(text, prepend=-1).astype(bool) | np.diff(stay, prepend=-1).astype(bool)
@@ -142,11 +124,6 @@ class StepCorpus:
         starts = slot[order].searchsorted(np.arange(len(stays) * steps)).reshape(-1, steps)
         parts = tokens[:, tokens.any(0)], item[wanted:], now[order], change[order], starts
         return Steps(*map(torch.from_numpy, (*parts, self.ends[stays], ranks, seen)))
-
-    def batches(self, stays: Ints, size: int) -> Iterator[tuple[Ints, Steps]]:
-        """`stays` in order, `size` at a time, each with its batch."""
-        for first in range(0, len(stays), size):
-            yield stays[first : first + size], self.batch(stays[first : first + size])
 
 # %% ../../nbs/models/24_steps.ipynb #12e01b1b
 _NEEDS = ("minute", "table", "item", "unit", "value", "result", "known", "cells_known")

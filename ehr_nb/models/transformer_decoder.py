@@ -28,7 +28,7 @@ from .ragged import Ragged, Rows, take
 from .transformer_encoder import attention_layer, resize
 from .vocabulary import TOKEN_MASK
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #c6e44db6
+# %% ../../nbs/models/15_transformer_decoder.ipynb #f1d4d0e5
 class CrossAttention(nn.Module):
     """Attention from a sequence to its latent."""
 
@@ -45,7 +45,7 @@ class CrossAttention(nn.Module):
     def memory(self, z: Tensor) -> Tensor:
         """The keys and values of each latent."""
         z = self.project(z)
-        return cast(Tensor, self.kv(z + sinusoids(*z.shape[1:]).to(z)))
+        return cast(Tensor, self.kv(z + sinusoids(z.shape[1], z.shape[2], z.device).to(z)))
 
     def attend(self, q: Tensor, memory: Tensor) -> Tensor:
         [q], (k, v) = split_heads(q, 1), split_heads(memory, 2)
@@ -83,7 +83,7 @@ class PlaceholderDecoder(_Widening):
             x = widen(x + layer(x))
         return Ragged(x, wanted)
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #702550a1
+# %% ../../nbs/models/15_transformer_decoder.ipynb #748588a2
 class SelfAttentionDecoder(_Widening):
     """Self-attention over the latent, unpooled or `joined` to placeholders."""
 
@@ -97,13 +97,13 @@ class SelfAttentionDecoder(_Widening):
             x = z[:, :, None].expand(-1, -1, self.length // z.shape[1], -1).flatten(1, 2)
         else:
             x = torch.cat([z, self.placeholders.expand(len(z), -1, -1)], dim=1)
-        x, rows = with_positions(Ragged(x.flatten(0, 1), Rows(torch.full((len(z),), x.shape[1]))))
+        x, rows = with_positions(Ragged(x.flatten(0, 1), Rows.full(len(z), x.shape[1], z.device)))
         groups = Groups.of(rows)
         for layer, widen in zip(self.layers, self.resize, strict=True):
             x = widen(layer(x, groups))
         return Ragged.from_padded(x.unflatten(0, (len(z), -1))[:, -self.length :], wanted)
 
-# %% ../../nbs/models/15_transformer_decoder.ipynb #2dcc8a97
+# %% ../../nbs/models/15_transformer_decoder.ipynb #07ecc3a5
 class AutoregressiveDecoder(_Widening):
     """Causal self-attention and cross-attention."""
 
@@ -115,7 +115,7 @@ class AutoregressiveDecoder(_Widening):
 
     def forward(self, z: Tensor, codes: Ragged) -> Ragged:
         rows = codes.rows
-        before = codes.gather(rows.row, rows.position - 1).to(z.device) & TOKEN_MASK
+        before = codes.gather(rows.row, rows.position - 1) & TOKEN_MASK
         x, groups = with_positions(Ragged(self.embedding(before), rows)).values, Groups.of(rows)
         for cross, layer, widen in zip(self.cross, self.layers, self.resize, strict=True):
             x = widen(layer(cross(x, z, groups), groups))

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['resize', 'attention_layer', 'TransformerEncoder', 'build']
 
-# %% ../../nbs/models/14_transformer_encoder.ipynb #3a2651e5
+# %% ../../nbs/models/14_transformer_encoder.ipynb #0b6f63b2
+from functools import partial
 from typing import cast
 
 import torch
@@ -24,7 +25,7 @@ from .performer import Favor
 from .plans import TRANSFORMER_LAYERS, Shape, transformer_widths
 from .ragged import Ragged, Rows, take
 
-# %% ../../nbs/models/14_transformer_encoder.ipynb #c44dc12e
+# %% ../../nbs/models/14_transformer_encoder.ipynb #8fe65ed0
 def resize(source: int, target: int) -> nn.Module:
     """A linear map between two widths, unless they are equal."""
     return nn.Identity() if source == target else nn.Linear(source, target)
@@ -54,9 +55,9 @@ class TransformerEncoder(nn.Module):
         x = with_positions(x)
         if self.cls is None:
             return x
-        n, rows = len(self.cls), Rows(x.rows.lengths + len(self.cls))
+        n, rows = len(self.cls), x.rows.changed(partial(torch.add, other=len(self.cls)))
         front = take(self.cls, rows.position.clamp(max=n - 1))
-        is_front = (rows.position < n).to(front.device)[:, None]
+        is_front = (rows.position < n)[:, None]
         return Ragged(torch.where(is_front, front, x.gather(rows.row, rows.position - n)), rows)
 
     def forward(self, x: Ragged) -> Ragged:
@@ -65,11 +66,12 @@ class TransformerEncoder(nn.Module):
         for layer, narrow in zip(self.layers, self.resize, strict=True):
             values = narrow(layer(values, groups))
         if self.cls is not None:
-            front = Rows(torch.full_like(rows.lengths, len(self.cls)))
+            front = Rows.full(len(rows), len(self.cls), values.device)
             return Ragged(Ragged(values, rows).gather(front.row, front.position), front)
         counts = Ragged(torch.ones_like(rows.row), rows).block_sums(self.block)
-        means = Ragged(values, Rows(counts.values)).mean()
-        return Ragged(means, counts.rows)
+        precise = values.to(torch.promote_types(values.dtype, torch.float32))
+        sums = Ragged(precise, rows).block_sums(self.block).values
+        return Ragged(sums / counts.values[:, None], counts.rows)
 
     def attention(self, x: Ragged) -> Tensor:
         """The first layer's `(heads, queries, keys)` weights, for a single sequence."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FIRST', 'GAP', 'NO_SLOT', 'Coded', 'Fields']
 
-# %% ../../nbs/synthesis/03_fields.ipynb #0e8822c8
+# %% ../../nbs/synthesis/03_fields.ipynb #02586539
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,18 +17,18 @@ import pyarrow.compute as pc
 
 from ..cohort.cohort import Cohort
 from ..cohort.items import UNIT_MARK, each_distinct, filled_out, with_units
-from ..models.batches import Ints
+from ..models.batches import Arrays, Ints
 from .grammar import Grammar, cell_numbers, column_places, waits
 from .slots import CODES, EMPTY, FIRST_STRING, KNOTS, Bin, Slot
 from .tally import cell_rows
 
-# %% ../../nbs/synthesis/03_fields.ipynb #ee0ea0d0
+# %% ../../nbs/synthesis/03_fields.ipynb #5f3de9ae
 FIRST, GAP, NO_SLOT = 0, 1, 2  # the last stands in for the columns that a narrower table lacks
 _UNKNOWN = "\ufffd"  # what a code spells that its slot does not have
 
 
 @dataclass(frozen=True, eq=False)
-class Coded:
+class Coded(Arrays):
     """Stays as codes."""
 
     lengths: Ints  # events a stay
@@ -38,19 +38,12 @@ class Coded:
     cells: np.ndarray  # (events, columns) codes
 
     @cached_property
-    def starts(self) -> Ints:
-        return np.cumsum(self.lengths) - self.lengths
-
-    @cached_property
     def stay(self) -> Ints:
         """The stay of each event."""
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     def select(self, stays: Ints) -> Coded:
-        lengths = self.lengths[stays]
-        at = np.arange(lengths.sum()) + (self.starts[stays] - lengths.cumsum() + lengths).repeat(
-            lengths
-        )
+        at, lengths = self.places(stays)[0], self.lengths[stays]
         return Coded(lengths, self.minute[at], self.wait[at], self.item[at], self.cells[at])
 
 

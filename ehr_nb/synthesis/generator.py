@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STAYS', 'Generator']
 
-# %% ../../nbs/synthesis/11_generator.ipynb #9166dad9
+# %% ../../nbs/synthesis/11_generator.ipynb #202e759c
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -28,22 +28,21 @@ from ..cohort.labels import labels_to_json
 from ..cohort.splits import split_patients
 from ..cohort.storage import FORMAT, write_cohort
 from ..cohort.views import as_cohort
-from ..models.architecture import Architecture
+from ..models.architecture import FieldCodes, LearnedCodes
 from ..models.prior import Trunk
 from ..models.serialization import Serializer
 from .fields import Fields
 from .grammar import Grammar
 from .labels import LabelChain
 from .methods import FieldMethod, Method
-from .recipes import Recipe, flat_settings, from_flat
 from .sampling import Sampler
 from .scores import Scorer
 from .vqvae import VqVae
 from ..training.devices import seeded
 from ..training.run import GRAMMAR, WEIGHTS, Run, read_targets, read_vocabulary
-from ..training.settings import Schedule
+from ..training.settings import Schedule, from_settings
 
-# %% ../../nbs/synthesis/11_generator.ipynb #6b7c3c13
+# %% ../../nbs/synthesis/11_generator.ipynb #d7a3414a
 _NUMBERS_AT_ONCE = 2**28
 MAX_STAYS = 10_000_000
 
@@ -52,9 +51,6 @@ MAX_STAYS = 10_000_000
 class Generator(Run):
     """A trained generator. Make one with `train(task="generate")`."""
 
-    recipe: Recipe
-    architecture: Architecture
-    schedule: Schedule
     grammar: Grammar
     labels: LabelChain
     method: Method
@@ -62,34 +58,28 @@ class Generator(Run):
     @classmethod
     def untrained(
         cls,
-        plan: tuple[Recipe, Architecture, Schedule],
+        a: FieldCodes | LearnedCodes,
+        schedule: Schedule,
         grammar: Grammar,
         labels: LabelChain,
         serializer: Serializer | None,
     ) -> Self:
         """A generator with random weights. Only learned codes have a `serializer`."""
-        (recipe, architecture, schedule), fields = plan, Fields(grammar)
         with seeded(torch.device("cpu"), schedule.seed):
-            trunk = Trunk(
-                recipe.prior_width, recipe.prior_layers, 1 + sum(labels.sizes), recipe.prior_dropout
-            )
+            trunk = Trunk(a.prior_width, a.prior_layers, 1 + sum(labels.sizes), a.prior_dropout)
             method = (
-                VqVae(trunk, fields, serializer, architecture, recipe)
-                if serializer
-                else FieldMethod(trunk, fields, architecture.max_events)
+                VqVae(trunk, Fields(grammar), serializer, a)
+                if serializer and isinstance(a, LearnedCodes)
+                else FieldMethod(trunk, Fields(grammar), a.max_events)
             )
-        return cls(*plan, grammar, labels, method.eval())
+        return cls(a, schedule, grammar, labels, method.eval())
 
     def __repr__(self) -> str:
-        return f"Run(generate: {self.recipe.codes} codes, {len(self.grammar.rules):,} items)"
+        return f"Run(generate: {self.settings['codes']} codes, {len(self.grammar.rules):,} items)"
 
     @property
     def task(self) -> str:
         return "generate"
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return flat_settings(self.recipe, self.architecture, self.schedule)
 
     @property
     def device(self) -> torch.device:
@@ -198,14 +188,12 @@ class Generator(Run):
 
     @classmethod
     def _read(cls, folder: Path, manifest: Mapping[str, Any], device: torch.device) -> Self:
-        plan = from_flat(manifest["settings"])
+        learned = manifest["settings"]["codes"] == "learned"
         run = cls.untrained(
-            plan,
+            *from_settings(manifest["settings"]),
             Grammar.from_json(json.loads((folder / GRAMMAR).read_bytes())),
             LabelChain(read_targets(manifest), **manifest["label_chain"]),
-            Serializer.from_json(read_vocabulary(folder), manifest)
-            if plan[0].codes == "learned"
-            else None,
+            Serializer.from_json(read_vocabulary(folder), manifest) if learned else None,
         )
         run.method.load_state_dict(load_file(folder / WEIGHTS))
         run.method.to(device)

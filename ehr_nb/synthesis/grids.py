@@ -14,7 +14,7 @@ from ..models.batches import Corpus, Ints, unpack
 from ..models.serialization import Serializer
 from ..models.vocabulary import Limits
 
-# %% ../../nbs/synthesis/25_grids.ipynb #0b85b8d8
+# %% ../../nbs/synthesis/25_grids.ipynb #d96cacf4
 def token_grids(real: Source, synthetic: Source, n: int = 1000, seed: int = 0) -> list[np.ndarray]:
     """The grids of up to `n` random training stays, other real stays, and synthetic stays."""
     check_number("n", n, 1, whole=True)
@@ -23,7 +23,7 @@ def token_grids(real: Source, synthetic: Source, n: int = 1000, seed: int = 0) -
 
     def grids(corpus: Corpus, stays: Ints) -> np.ndarray:
         batches = corpus.batches(rng.permutation(stays)[:n], 16)
-        codes = (batch.hierarchical(limits.max_events, limits.event_tokens) for _, batch in batches)
+        codes = (batch.hierarchical(limits.max_events, limits.event_tokens) for batch in batches)
         return np.concatenate([unpack(some)[0].numpy().astype(np.uint16) for some in codes])
 
     own, made = (serializer.read([cohort], limits) for cohort in (real, synthetic))

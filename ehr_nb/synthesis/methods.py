@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Draft', 'Method', 'FieldMethod']
 
-# %% ../../nbs/synthesis/08_methods.ipynb #ae0485f2
+# %% ../../nbs/synthesis/08_methods.ipynb #ff0ea723
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,18 +21,13 @@ from torch import Tensor, nn
 from ..base.progress import tqdm
 from ..cohort.cohort import Cohort
 from ..cohort.views import Cut
-from ..models.batches import Ints
 from ..models.prior import Trunk
+from ..models.ragged import moved
 from .field_prior import FieldPrior
 from .fields import Fields
-from ..training.loop import Loss
+from ..training.driver import Driver
 
-# %% ../../nbs/synthesis/08_methods.ipynb #23dcc175
-type Fit = Callable[
-    [str, nn.Module, Loss, float], None
-]  # a stage's name, network, loss and share of time
-
-
+# %% ../../nbs/synthesis/08_methods.ipynb #5b99b2da
 class Draft(NamedTuple):
     """All that a model wrote for some stays."""
 
@@ -47,10 +42,8 @@ class Method(nn.Module, ABC):
     fields: Fields
 
     @abstractmethod
-    def learn(
-        self, cohorts: Sequence[Cohort], given: Tensor, fit: Fit, test: Ints
-    ) -> dict[str, float]:
-        """Train by calling `fit` for each stage, and return figures on the stays `test`."""
+    def learn(self, cohorts: Sequence[Cohort], given: Tensor, driver: Driver) -> dict[str, float]:
+        """Have the `driver` fit each stage, and return figures on its test stays."""
 
     @abstractmethod
     def draft(self, given: Tensor, rng: np.random.Generator, constrained: bool = True) -> Draft:
@@ -77,15 +70,9 @@ class FieldMethod(Method):
         super().__init__()
         self.prior, self.fields, self.max_events = FieldPrior(trunk, fields), fields, max_events
 
-    def learn(
-        self, cohorts: Sequence[Cohort], given: Tensor, fit: Fit, test: Ints
-    ) -> dict[str, float]:
-        coded = self.fields.read(cohorts)
-
-        def loss(prior: nn.Module, stays: Ints) -> Tensor:
-            return cast(Tensor, prior(coded.select(stays), given[stays]))
-
-        fit("prior", self.prior, loss, 1)
+    def learn(self, cohorts: Sequence[Cohort], given: Tensor, driver: Driver) -> dict[str, float]:
+        coded, collate = self.fields.read(cohorts), self.prior.collate
+        driver.fit("prior", self.prior, lambda at, _: (collate(coded.select(at)), given[at]))
         return {}
 
     def draft(self, given: Tensor, rng: np.random.Generator, constrained: bool = True) -> Draft:
@@ -103,7 +90,8 @@ class FieldMethod(Method):
                     warnings.warn(
                         "Some stays have no item that this generator knows.", stacklevel=3
                     )
-                summary = self.prior.summary(coded, unlabelled.expand(len(stays), -1))
+                batch = moved(self.prior.collate(coded), unlabelled.device)
+                summary = self.prior.summary(batch, unlabelled.expand(len(stays), -1))
                 result[stays, 0] = summary.cpu().numpy()
                 bar.update(len(stays))
         return result

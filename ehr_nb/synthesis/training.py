@@ -5,36 +5,26 @@
 # %% auto #0
 __all__ = ['train_generator']
 
-# %% ../../nbs/synthesis/12_training.ipynb #6b2730fc
+# %% ../../nbs/synthesis/12_training.ipynb #6f10e67e
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import nn
 
-from ..base.folders import check_target
 from ..cohort.cohort import Cohort
-from ..cohort.origins import check_same_splits, origins, pooled_stays
 from ..cohort.views import Cut, of_split
+from ..models.architecture import LearnedCodes
 from ..models.serialization import Serializer
 from .fields import Fields
 from .generator import Generator
 from .grammar import Grammar
 from .labels import LabelChain, answers
-from .recipes import plan
 from .scores import Scorer
-from ..training.checkpoints import Checkpoint
-from ..training.diagnostics import DIVERGED, count_flops
-from ..training.loop import Loss, Progress, Trainer
-from ..training.run import FILES, MANIFEST
+from ..training.driver import Driver
+from ..training.settings import resolve
 from ..training.targets import Targets
-from ..training.train import split_rows
 
-# %% ../../nbs/synthesis/12_training.ipynb #fb387caf
+# %% ../../nbs/synthesis/12_training.ipynb #4b710308
 _SCORED = 200  # stays
 
 
@@ -50,19 +40,10 @@ def _left_out(cohorts: Sequence[Cohort], fields: Fields, most: int) -> dict[str,
     return {"truncated_stays": stays, "dropped_events": events, "rare_events": share}
 
 
-def train_generator(
-    cohorts: Sequence[Cohort],
-    out: Path | None,
-    preset: str,
-    device: torch.device,
-    quiet: bool,
-    settings: Mapping[str, Any],
-) -> Generator:
+def train_generator(driver: Driver, preset: str, settings: Mapping[str, Any]) -> Generator:
     """What `train` does for `task="generate"`."""
-    recipe, architecture, schedule = plan(preset, settings)
-    check_same_splits(origins(*cohorts))
-    stays = pooled_stays(cohorts)
-    train, valid, test = split_rows(stays, Targets({}), np.empty((len(stays), 0)))
+    architecture, schedule = resolve("generate", preset, settings)
+    cohorts, training = driver.cohorts, driver.stays.iloc[driver.train]
     shared = [
         name
         for name, label in cohorts[0].labels.items()
@@ -71,61 +52,25 @@ def train_generator(
     targets = Targets({name: cohorts[0].labels[name] for name in shared})
     for cohort in cohorts:
         targets.check(cohort.labels)
-    targets = targets.shareable(stays.iloc[train])
-    if out is not None:
-        check_target(out, MANIFEST, FILES)
+    targets = targets.shareable(training)
 
     cut = [Cut(cohort, architecture.max_events) for cohort in cohorts]
-    run = Generator.untrained(
-        (recipe, architecture, schedule),
-        Grammar.fit(cut),
-        LabelChain.fit(targets, stays.iloc[train]),
-        Serializer.fit(cohorts, architecture.vocabulary_size)
-        if recipe.codes == "learned"
-        else None,
-    )
-    run.method.to(device)
-    stages: dict[str, Progress] = {}
-    checkpoints, flops = [], []
+    grammar, labels = Grammar.fit(cut), LabelChain.fit(targets, training)
+    learned = isinstance(architecture, LearnedCodes)
+    serializer = Serializer.fit(cohorts, architecture.vocabulary_size) if learned else None
+    run = Generator.untrained(architecture, schedule, grammar, labels, serializer)
+    given = run.given(answers(targets, driver.stays))
+    driver.begin(run, run.method, targets)
+    figures = run.method.learn(cut, given, driver)
 
-    def fit(stage: str, network: nn.Module, loss: Loss, share: float) -> None:
-        minutes, checkpoint = schedule.max_minutes, None
-        if minutes is not None:
-            minutes = share * max(0, minutes - sum(p.seconds for p in stages.values()) / 60)
-        if out is not None:
-            checkpoint = Checkpoint.beside(
-                out, f".{stage}", run.settings, targets, cohorts, run.method
-            )
-            checkpoints.append(checkpoint)
-        trainer = Trainer(network.train(), loss, replace(schedule, max_minutes=minutes), device)
-        stages[stage] = trainer.fit(train, valid, checkpoint, quiet, name=stage)
-        if checkpoint and share < 1:
-            trainer.save(checkpoint)
-        flops.append(count_flops(lambda: loss(network, train[:16])) // len(train[:16]))
-
-    figures = run.method.learn(cut, run.given(answers(targets, stays)), fit, test)
     scorer = Scorer(cut)
     held_out = scorer(events for cohort in cut for events in of_split(cohort, "test"))
-    run.metrics = run.unconstrained(scorer, min(_SCORED, len(train)), quiet)
+    run.metrics = run.unconstrained(scorer, min(_SCORED, len(training)), driver.quiet)
     run.metrics |= {f"real/{name}": score for name, score in held_out.items()} | figures
-    run.history = pd.DataFrame(
-        [row | {"stage": name} for name, p in stages.items() for row in p.history]
-    )
-    run.summary = {
-        "preset": preset,
-        "device": device.type,
-        "parameters": sum(p.numel() for p in run.method.parameters()),
-        "flops": sum(flops),
-        "seconds": sum(p.seconds for p in stages.values()),
-        "steps": sum(p.step for p in stages.values()),
-        "stopped_by": stages["prior"].stopped_by,
-        "problems": [DIVERGED] * any(p.stopped_by == "divergence" for p in stages.values()),
+    invalid = ["Most events that the model writes are invalid. Train for longer."]
+    driver.finish(
+        invalid * (not run.metrics["item_rce"] >= 0.5),
+        preset=preset,
         **_left_out(cohorts, run.method.fields, architecture.max_events),
-        "cohorts": origins(*cohorts),
-    }
-    if not run.metrics["item_rce"] >= 0.5:
-        run.summary["problems"].append(
-            "Most events that the model writes are invalid. Train for longer."
-        )
-    run.finish(out, checkpoints)
+    )
     return run

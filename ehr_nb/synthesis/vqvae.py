@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Quantized', 'draw_minutes', 'VqVae']
 
-# %% ../../nbs/synthesis/09_vqvae.ipynb #80112a5c
+# %% ../../nbs/synthesis/09_vqvae.ipynb #47414f52
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..cohort.cohort import Cohort
 from ..cohort.items import EVENT_SCHEMA
-from ..models.architecture import Architecture
+from ..models.architecture import LearnedCodes
 from ..models.batches import Batch, Ints, distinct
 from ..models.code_prior import CodePrior
 from ..models.prior import Trunk
@@ -27,27 +27,25 @@ from ..models.ragged import Ragged, Rows
 from ..models.serialization import Serializer
 from ..models.vocabulary import FIRST_GAP_BIN, FIRST_SUBWORD, TOKEN_MASK
 from .fields import FIRST, GAP, Fields
-from .methods import Draft, Fit, Method
-from .recipes import Recipe
+from .methods import Draft, Method
 from .scores import parse
 from .slots import EMPTY
 from ..training.accuracy import accuracies
+from ..training.driver import Driver
 from ..training.encoder_run import EncoderRun
 from ..training.objectives import Reconstruction
 from ..training.run import VOCABULARY
 from ..training.settings import Schedule
 from ..training.targets import Targets
 
-# %% ../../nbs/synthesis/09_vqvae.ipynb #00b616e6
+# %% ../../nbs/synthesis/09_vqvae.ipynb #8dd241d4
 class Quantized(Reconstruction):
     """Rebuild a stay from the codebook's entries."""
 
-    def __init__(self, architecture: Architecture, vocabulary: int, recipe: Recipe) -> None:
-        super().__init__(architecture, vocabulary)
-        self.commitment, self.length = recipe.commitment, architecture.latent[0]
-        self.quantizer = Quantizer(
-            architecture.latent[1], recipe.codebook_size, recipe.codebook_decay
-        )
+    def __init__(self, a: LearnedCodes, vocabulary: int) -> None:
+        super().__init__(a, vocabulary)
+        self.commitment, self.length = a.commitment, a.latent[0]
+        self.quantizer = Quantizer(a.latent[1], a.codebook_size, a.codebook_decay)
 
     def _quantized(self, batch: Batch) -> tuple[Tensor, Tensor]:
         z, rows = self.encoder(batch)
@@ -64,7 +62,7 @@ class Quantized(Reconstruction):
     def codes(self, batch: Batch) -> Ragged:
         """The codes of the fibers that each stay fills."""
         z, rows = self.encoder(batch)
-        return Ragged(self.quantizer.codes(z).cpu(), rows)
+        return Ragged(self.quantizer.codes(z).cpu(), Rows(rows.on_host))
 
 # %% ../../nbs/synthesis/09_vqvae.ipynb #1811b95a
 def draw_minutes(
@@ -94,45 +92,30 @@ def draw_minutes(
     first = np.minimum(pool(FIRST, len(rows)), (room - span).clip(min=0))
     return np.asarray((first[stay] + since * (room / span.clip(min=room))[stay]).round(6))
 
-# %% ../../nbs/synthesis/09_vqvae.ipynb #f73436cc
+# %% ../../nbs/synthesis/09_vqvae.ipynb #9508ac55
 class VqVae(Method):
     """The paper's two stages."""
 
     def __init__(
-        self,
-        trunk: Trunk,
-        fields: Fields,
-        serializer: Serializer,
-        architecture: Architecture,
-        recipe: Recipe,
+        self, trunk: Trunk, fields: Fields, serializer: Serializer, a: LearnedCodes
     ) -> None:
         super().__init__()
-        self.fields, self.serializer, self.architecture = fields, serializer, architecture
-        self.autoencoder = Quantized(architecture, len(serializer.vocabulary), recipe)
-        self.prior = CodePrior(trunk, recipe.codebook_size, recipe.codes_a_step)
+        self.fields, self.serializer, self.architecture = fields, serializer, a
+        self.autoencoder = Quantized(a, len(serializer.vocabulary))
+        self.prior = CodePrior(trunk, a.codebook_size, a.codes_a_step)
 
-    def learn(
-        self, cohorts: Sequence[Cohort], given: Tensor, fit: Fit, test: Ints
-    ) -> dict[str, float]:
-        corpus = self.serializer.read(cohorts, self.architecture)
-
-        def rebuilding(network: nn.Module, stays: Ints) -> Tensor:
-            return cast(Tensor, network(corpus.batch(stays)))
-
-        fit("codebook", self.autoencoder, rebuilding, 0.5)
+    def learn(self, cohorts: Sequence[Cohort], given: Tensor, driver: Driver) -> dict[str, float]:
+        corpus, network = self.serializer.read(cohorts, self.architecture), self.autoencoder
+        driver.fit("codebook", network, lambda stays, _: (corpus.batch(stays),), share=0.5)
         with torch.no_grad():
-            parts = [
-                self.autoencoder.codes(b) for _, b in corpus.batches(np.arange(len(corpus)), 32)
-            ]
-            read = ((batch, self.autoencoder.read(batch)) for _, batch in corpus.batches(test, 32))
-            figures = accuracies(read, None)
+            parts = list(
+                map(network.codes, corpus.batches(np.arange(len(corpus)), 32, driver.device))
+            )
+            tested = corpus.batches(driver.test, 32, driver.device)
+            figures = accuracies(((batch, network.read(batch)) for batch in tested), None)
         lengths = torch.cat([part.rows.lengths for part in parts])
         codes = Ragged(torch.cat([part.values for part in parts]), Rows(lengths))
-
-        def predicting(prior: nn.Module, stays: Ints) -> Tensor:
-            return cast(Tensor, prior(codes.select(torch.from_numpy(stays)), given[stays]))
-
-        fit("prior", self.prior, predicting, 1)
+        driver.fit("prior", self.prior, lambda at, _: (codes.select(torch.tensor(at)), given[at]))
         return figures | {"codebook_use": len(codes.values.unique()) / self.prior.end}
 
     @torch.no_grad()
@@ -142,7 +125,10 @@ class VqVae(Method):
         batch = self.autoencoder.decoder.write(
             z, Rows(codes.rows.lengths * (a.max_events // a.latent[0]))
         )
-        return self.rows(batch, rng, constrained)
+        on_host = (
+            Ragged(own.values.cpu(), Rows(own.rows.on_host)) for own in (batch.texts, batch.events)
+        )
+        return self.rows(Batch(*on_host), rng, constrained)
 
     def rows(self, batch: Batch, rng: np.random.Generator, mend: bool) -> Draft:
         """The events that a batch of codes spells."""

@@ -16,7 +16,7 @@ from ..models.batches import Batch, unpack
 from ..models.ragged import Ragged
 from ..models.vocabulary import Kind
 
-# %% ../../nbs/training/03_accuracy.ipynb #6040c694
+# %% ../../nbs/training/03_accuracy.ipynb #b4a3312e
 def commonest_tokens(batches: Iterable[Batch], event_tokens: int, vocabulary: int) -> Tensor:
     """The commonest token at each position of an event."""
     counts = torch.zeros(event_tokens * vocabulary, dtype=torch.int64)
@@ -47,7 +47,7 @@ def accuracies(
             right,
             mistakes == 0,
             Ragged(mistakes, batch.events.rows).sum() == 0,
-            right[:0] if commonest is None else commonest[rows.position] == token,
+            right[:0] if commonest is None else commonest.to(codes)[rows.position] == token,
             right[place > 1],
             *(right[kind == k] for k in _KINDS.values()),
         ]

@@ -30,16 +30,14 @@ def count_flops(compute: Callable[[], object]) -> int:
         compute()
     return int(counter.get_total_flops())
 
-# %% ../../nbs/training/13_diagnostics.ipynb #98eaa680
+# %% ../../nbs/training/13_diagnostics.ipynb #3cde4f69
 DIVERGED = "Training diverged, and the best weights before that were kept. Lower learning_rate."
 
 
 @torch.no_grad()
-def problems(
-    network: Objective, batch: Any, stopped_by: str, metrics: Mapping[str, float]
-) -> list[str]:
+def problems(network: Objective, batch: Any, metrics: Mapping[str, float]) -> list[str]:
     """A sentence for each thing that is wrong with a trained network, judged on `batch`."""
-    found = [DIVERGED] * (stopped_by == "divergence")
+    found = []
     advice = "Train for longer, or if it has had many epochs, lower learning_rate."
     if "forecast_error" in metrics:
         if metrics["forecast_error"] >= metrics["baseline_error"]:

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['EncoderRun']
 
-# %% ../../nbs/training/10_encoder_run.ipynb #70db7ea7
+# %% ../../nbs/training/10_encoder_run.ipynb #9ea7757b
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ from ..cohort.labels import labels_to_json
 from ..cohort.origins import check_same_splits, origins
 from ..cohort.views import Source, as_cohort
 from ..models.batches import Ints
+from ..models.ragged import moved
 from ..models.transformer_encoder import TransformerEncoder
 from .accuracy import accuracies
 from .devices import seeded
@@ -40,10 +42,10 @@ from ehr_nb.training.run import (
     read_targets,
     read_vocabulary,
 )
-from .settings import METHODS, Schedule, from_settings, model_of
+from .settings import METHODS, from_settings, model_of
 from .targets import Targets
 
-# %% ../../nbs/training/10_encoder_run.ipynb #3a836caa
+# %% ../../nbs/training/10_encoder_run.ipynb #d49efbbe
 _EVENTS_AT_ONCE = 100_000
 
 
@@ -51,8 +53,6 @@ _EVENTS_AT_ONCE = 100_000
 class EncoderRun(Run):
     """A run that predicts, forecasts or reconstructs."""
 
-    architecture: Any  # its method's settings
-    schedule: Schedule
     targets: Targets
     serializer: Any  # its method's reader of cohorts
     network: Objective
@@ -66,12 +66,8 @@ class EncoderRun(Run):
         return list(self.targets.labels) or unlabelled
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return (
-            {"model": model_of(self.architecture)}
-            | asdict(self.architecture)
-            | asdict(self.schedule)
-        )
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
 
     def batches(
         self, cohort: Cohort, wanted: NDArray[np.bool] | None = None
@@ -88,10 +84,13 @@ class EncoderRun(Run):
         with tqdm(total=int(wanted.sum()), unit="stay", delay=3, leave=False) as bar:
             for stays, events in cohort.chunks(_EVENTS_AT_ONCE):
                 corpus = self.serializer.encode(events, self.architecture, cohort.observation_hours)
-                for rows, batch in corpus.batches(
-                    np.flatnonzero(wanted[stays]), self.schedule.batch_size
+                for rows in batched(
+                    np.flatnonzero(wanted[stays]), self.schedule.batch_size, strict=False
                 ):
-                    yield stays.start + rows, batch
+                    yield (
+                        stays.start + np.array(rows),
+                        moved(corpus.batch(np.array(rows)), self.device),
+                    )
                     bar.update(len(rows))
 
     @torch.no_grad()
@@ -146,8 +145,8 @@ class EncoderRun(Run):
 
         def probabilities(variants: pa.Table) -> NDArray[np.float32]:
             corpus = self.serializer.encode(variants, self.architecture, hours)
-            batches = corpus.batches(np.arange(len(corpus)), size)
-            return torch.cat([predict(batch) for _, batch in batches]).cpu().numpy()
+            batches = corpus.batches(np.arange(len(corpus)), size, self.device)
+            return torch.cat([predict(batch) for batch in batches]).cpu().numpy()
 
         return item_effects(events, probabilities, self.targets.columns)
 
@@ -165,7 +164,8 @@ class EncoderRun(Run):
         corpus = self.serializer.encode(
             one_stay(cohort, stay_id), self.architecture, cohort.observation_hours
         )
-        weights: Tensor = encoder.stay.attention(encoder.sequence(corpus.batch(np.arange(1))))
+        [batch] = corpus.batches(np.arange(1), 1, self.device)
+        weights: Tensor = encoder.stay.attention(encoder.sequence(batch))
         return weights.cpu().numpy()
 
     def _write(self, folder: Path) -> dict[str, Any]:

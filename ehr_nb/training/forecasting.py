@@ -32,7 +32,7 @@ def forecast_truth(batch: Steps) -> tuple[Tensor, Tensor]:
         weights, 2
     )
 
-# %% ../../nbs/training/03_forecasting.ipynb #8b1f806f
+# %% ../../nbs/training/03_forecasting.ipynb #758361e9
 class Forecaster(Objective):
     """The timeline network, with a head for forecasts and one for any labels."""
 
@@ -62,7 +62,6 @@ class Forecaster(Objective):
         return ((F.softplus(logits) - logits * truth) * weight).sum() / len(logits)
 
     def forward(self, batch: Steps, truth: Tensor) -> Tensor:
-        batch = batch.to(self.ahead.device)
         states, items = self.encoder(batch)
         if not self.targets.labels:
             return self._forecast_loss(states, items, batch)
@@ -78,7 +77,6 @@ class Forecaster(Objective):
         return loss
 
     def latent(self, batch: Steps) -> Tensor:
-        batch = batch.to(self.ahead.device)
         states: Tensor = self.encoder(batch)[0].transpose(0, 1)
         return states[torch.arange(len(states), device=states.device), :, batch.ends - 1]
 
@@ -92,7 +90,6 @@ class Forecaster(Objective):
         """The mean error of the next step's ranks, beside that of guessing the median."""
         sums = torch.zeros(3)
         for batch in batches:
-            batch = batch.to(self.ahead.device)
             truth = batch.ranks[:, 1:]
             states, items = self.encoder(batch)
             guess = self._forecasts(states, items, batch).mean(0).sigmoid()

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Progress', 'Trainer']
 
-# %% ../../nbs/training/07_loop.ipynb #81251891
+# %% ../../nbs/training/07_loop.ipynb #db5b6ca9
 import copy
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -17,17 +18,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
+from torch.utils.data import DataLoader, Dataset
 lazy from lightning.fabric import Fabric
 lazy from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 
 from ..base.errors import InputError
 from ..base.progress import tqdm
-from ..models.batches import Ints
+from ..models.batches import CPU, Ints
+from ..models.ragged import moved
 from .checkpoints import Checkpoint
 from .devices import seeded
 from .settings import Schedule
 
-type Loss = Callable[[nn.Module, Ints], Tensor]  # a network's mean loss on some stays
+# From some stays, and whether this is training, to the arguments that give a network's loss.
+type Collate = Callable[[Ints, bool], tuple[Any, ...]]
 
 # %% ../../nbs/training/07_loop.ipynb #e98e0012
 def _fabric(device: torch.device, precision: Any) -> Any:
@@ -47,7 +51,36 @@ def _fabric(device: torch.device, precision: Any) -> Any:
         plugins=LightningEnvironment(),
     )
 
-# %% ../../nbs/training/07_loop.ipynb #4cb9b900
+# %% ../../nbs/training/07_loop.ipynb #3544e4a7
+_WORKERS = 2 if sys.platform == "linux" else 0  # only a fork shares the arrays
+
+
+class _Batches(Dataset[Any]):
+    def __init__(self, collate: Collate, stays: Ints, schedule: Schedule) -> None:
+        self.collate, self.stays, self.schedule, self.epoch = collate, stays, schedule, -1
+        self.steps = math.ceil(len(stays) / schedule.batch_size)  # an epoch
+
+    def __getitem__(self, step: int) -> Any:
+        (epoch, i), s = divmod(step, self.steps), self.schedule
+        if epoch != self.epoch:
+            self.order = np.random.default_rng([s.seed, 1, epoch]).permutation(self.stays)
+            self.epoch = epoch
+        with seeded(CPU, s.seed, 2, step + 1):
+            return self.collate(self.order[i * s.batch_size : (i + 1) * s.batch_size], True)
+
+    def loader(self, first: int, device: torch.device) -> DataLoader[Any]:
+        workers = _WORKERS * (device.type == "cuda")
+        return DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(first, self.schedule.epochs * self.steps),
+            collate_fn=tuple,
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+            generator=torch.Generator(),
+        )
+
+# %% ../../nbs/training/07_loop.ipynb #e39fa8c6
 _LEAST_STEPS = 30  # between validations
 _DIVERGED = 1e3  # no cross-entropy of a working network comes near this
 _LEAST_SECONDS = 2.0  # between checkpoints
@@ -71,14 +104,10 @@ class Trainer:
     """Trains `network` in place, and leaves it with the weights that validated best."""
 
     def __init__(
-        self, network: nn.Module, loss: Loss, schedule: Schedule, device: torch.device
+        self, network: nn.Module, collate: Collate, schedule: Schedule, device: torch.device
     ) -> None:
-        self.network, self.loss, self.schedule, self.device = (
-            network.to(device),
-            loss,
-            schedule,
-            device,
-        )
+        self.network, self.collate = network.to(device).train(), collate
+        self.schedule, self.device = schedule, device
         self.average = copy.deepcopy(network) if schedule.averaging else network
         self.best = copy.deepcopy(network)
         self.adam = torch.optim.AdamW(
@@ -88,7 +117,7 @@ class Trainer:
         self.optimizer: Any = self.fabric.setup_optimizers(self.adam)
         self.progress, self._unread = Progress(), list[Tensor]()
 
-    def _step(self, stays: Ints) -> None:
+    def _step(self, batch: tuple[Any, ...]) -> None:
         s, p = self.schedule, self.progress
         p.step += 1
         warm = min(1, p.step / (s.warmup_steps + 1))
@@ -96,7 +125,7 @@ class Trainer:
         self.adam.zero_grad()
         with seeded(self.device, s.seed, 2, p.step):
             with self.fabric.autocast():
-                loss = self.loss(self.network, stays)
+                loss = self.network(*moved(batch, self.device))
             self.fabric.backward(loss)
         self.optimizer.step()
         self._unread.append(loss.detach())
@@ -119,9 +148,10 @@ class Trainer:
         self.average.eval()
         parts = np.array_split(stays, math.ceil(len(stays) / self.schedule.batch_size))
         with self.fabric.autocast(), seeded(self.device, 0):
-            loss = sum(self.loss(self.average, part).item() * len(part) for part in parts) / len(
-                stays
-            )
+            sums = [
+                self.average(*moved(self.collate(p, False), self.device)) * len(p) for p in parts
+            ]
+        loss = torch.stack(sums).sum().item() / len(stays)
         self.network.train()
         p.history.append(
             {"epoch": epoch, "train_loss": float(np.mean(p.losses)), "valid_loss": loss}
@@ -169,9 +199,10 @@ class Trainer:
         if checkpoint:
             self._resume(checkpoint)
         s, p = self.schedule, self.progress
-        steps = math.ceil(len(train) / s.batch_size)  # an epoch
+        batches = _Batches(self.collate, train, s)
+        steps = batches.steps
         every = steps * math.ceil(_LEAST_STEPS / steps)
-        began, save_at, order = time.monotonic() - p.seconds, p.seconds + _LEAST_SECONDS, None
+        began, save_at = time.monotonic() - p.seconds, p.seconds + _LEAST_SECONDS
         with tqdm(
             desc=f"resuming {name}" if p.step else name,
             initial=p.step,
@@ -180,11 +211,10 @@ class Trainer:
             disable=quiet,
             mininterval=1,
         ) as bar:
-            while not p.stopped_by:
-                epoch, i = divmod(p.step, steps)
-                if order is None or i == 0:
-                    order = np.random.default_rng([s.seed, 1, epoch]).permutation(train)
-                self._step(order[i * s.batch_size : (i + 1) * s.batch_size])
+            for batch in batches.loader(p.step, self.device):
+                if p.stopped_by:
+                    break
+                self._step(batch)
                 bar.update()
                 p.seconds = time.monotonic() - began
                 if p.step == s.epochs * steps:

@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['FORMAT', 'MANIFEST', 'WEIGHTS', 'VOCABULARY', 'GRAMMAR', 'FILES', 'read_targets', 'read_vocabulary', 'Run']
 
-# %% ../../nbs/training/09_run.ipynb #5abfca38
+# %% ../../nbs/training/09_run.ipynb #843b36ab
 import math
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,12 +27,12 @@ from ..cohort.cohort import Cohort
 from ..cohort.labels import labels_from_json
 from ..cohort.views import Source
 from ..models.vocabulary import Vocabulary
-from .checkpoints import Checkpoint
 from .devices import pick_device
 from .objectives import NO_PREDICTOR
+from .settings import Schedule, flat_settings
 from .targets import Targets
 
-# %% ../../nbs/training/09_run.ipynb #b17dc380
+# %% ../../nbs/training/09_run.ipynb #1fd10c9e
 FORMAT = 2
 MANIFEST, WEIGHTS, VOCABULARY, GRAMMAR = FILES = (
     "run.json",
@@ -53,10 +52,13 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     return Vocabulary(Tokenizer.from_buffer((folder / VOCABULARY).read_bytes()))
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False)
 class Run(ABC):
     """A trained model. Make one with `train`, or open one with `load`."""
 
+    architecture: Any  # its method's settings
+    schedule: Schedule
+    _: KW_ONLY
     metrics: dict[str, float] = field(default_factory=dict)  # on the test split; NaN if undefined
     history: pd.DataFrame = field(default_factory=pd.DataFrame)  # losses, a row a validation
     summary: dict[str, Any] = field(default_factory=dict)  # cost, truncation, why it stopped
@@ -68,9 +70,9 @@ class Run(ABC):
         """The labels that the run predicts, or else "reconstruct", "forecast" or "generate"."""
 
     @property
-    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """Every setting, with the preset's values filled in."""
+        return flat_settings(self.architecture, self.schedule)
 
     @abstractmethod
     def encode(self, cohort: Source) -> NDArray[np.float32]:
@@ -147,12 +149,3 @@ class Run(ABC):
             if 2 * sum(int(w.count_nonzero()) for w in weights) < sum(map(len, weights)):
                 raise damaged(folder / WEIGHTS)
         return run
-
-    def finish(self, out: Path | None, checkpoints: Iterable[Checkpoint]) -> None:
-        """End a training: save, and only then drop the checkpoints and warn of any problem."""
-        if out is not None:
-            self.save(out)
-        for checkpoint in checkpoints:
-            checkpoint.remove()
-        for problem in self.summary["problems"]:
-            warnings.warn(problem, stacklevel=4)

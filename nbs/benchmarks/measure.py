@@ -6,7 +6,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import padded
 import pandas as pd
 import pyarrow.compute as pc
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import ehr_nb
 from ehr_nb.cohort.examples import toy_cohort
@@ -126,13 +127,33 @@ class _Stepped(Exception):
 
 def first_step(cohort, task):
     """Call `train` with its defaults, and leave it after one step."""
-    from torch.optim.optimizer import register_optimizer_step_post_hook
 
     def leave(*_):
         raise _Stepped
 
     with register_optimizer_step_post_hook(leave), suppress(_Stepped):
         train(cohort, task, quiet=True)
+
+
+def busy_share(cohort, task, **settings):
+    """The share of 30 training steps' time in which the GPU runs a kernel."""
+    profile = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+    steps, clock = count(1), {}
+
+    def tick(*_):
+        if (step := next(steps)) in (20, 50, 80):
+            torch.cuda.synchronize()
+            clock[step] = time.perf_counter()
+        if step == 50:
+            profile.start()
+        if step == 80:
+            profile.stop()
+            raise _Stepped
+
+    with register_optimizer_step_post_hook(tick), suppress(_Stepped):
+        train(cohort, task, quiet=True, **settings)
+    kernels = sum(event.self_device_time_total for event in profile.key_averages()) / 1e6
+    return kernels / (clock[50] - clock[20])
 
 
 def _measured(job, args, settings):
