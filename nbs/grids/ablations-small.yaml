@@ -1,7 +1,7 @@
 # The three ablations for two cores: 22 runs of one epoch, on each stay's last 32 events.
 #   ehr-nb sweep ablations-small OUT data=FOLDER
 experiment: predict
-fixed: {preset: small, width: 32, event_shape: [4, 16], max_events: 32, event_tokens: 32, epochs: 1, batch_size: 16, encoder: transformer, baseline: false}
+fixed: {model: text, preset: small, width: 32, event_shape: [4, 16], max_events: 32, event_tokens: 32, epochs: 1, batch_size: 16, encoder: transformer, baseline: false}
 grid: {seed: [0, 1]}
 combinations:
   - {pooling: narrow, latent: [32, 8]}
@@ -17,7 +17,7 @@ grid:
   decoding: [placeholders, autoregressive, unpooled, joined]
 ---
 experiment: predict
-fixed: {preset: small, width: 32, event_shape: [4, 16], max_events: 32, event_tokens: 32, epochs: 1, batch_size: 16, pooling: narrow, latent: [32, 8], baseline: false}
+fixed: {model: text, preset: small, width: 32, event_shape: [4, 16], max_events: 32, event_tokens: 32, epochs: 1, batch_size: 16, pooling: narrow, latent: [32, 8], baseline: false}
 grid:
   seed: [0, 1]
   classifier: [transformer, mlp]
