@@ -65,7 +65,7 @@ def index_page(results: Mapping[str, Mapping[str, Any]]) -> str:
         "ehr_nb demo", "\n".join([f"<h1>ehr_nb demo</h1><p>{escape(about)}</p>", *sections])
     )
 
-# %% ../nbs/interface/04_demo.ipynb #703f75e6
+# %% ../nbs/interface/04_demo.ipynb #b9073db2
 def run_demo(
     out: Path, *, data: Path | None = None, layout: str = "auto", minutes: float = 1
 ) -> Path:
@@ -78,8 +78,9 @@ def run_demo(
     check_page(index)
     cohort = cohort_from(data, index.parent, layout=layout)
 
+    cohort.check_window("The demo")
     experiments: dict[str, dict[str, Any]] = {"reconstruct": {}}
-    if classes := [name for name, own in cohort.labels.items() if own.kind != "number"]:
+    if classes := [name for name, own in cohort.labels.items() if not own.timed]:
         experiments["predict"] = {"task": usual_label(classes)}
     else:
         print("This cohort has no label, so there is nothing to predict", file=sys.stderr)
@@ -87,7 +88,9 @@ def run_demo(
     common = {"data": cohort.folder, "preset": "small", "max_minutes": minutes}
     experiments = {name: common | own for name, own in experiments.items()}
     experiments["audit"] = {"data": cohort.folder, "synthetic": index.parent / "generate/synthetic"}
-    if binary := [name for name, own in cohort.labels.items() if own.kind == "binary"]:
+    if binary := [
+        name for name, own in cohort.labels.items() if own.kind == "binary" and name in classes
+    ]:
         evenest = min(binary, key=lambda name: abs(cohort.stays[name].astype(float).mean() - 0.5))
         experiments["fedscore"] = {"data": cohort.folder, "outcome": evenest, "grid": "small"}
     results = {}

@@ -60,7 +60,7 @@ def cohort_from(data: str | Path | None, out: str | Path, **options: Any) -> Coh
         data = simulate(Path(out, "raw"), layout=given.get("layout", "mimic-iv"))
     return prepare(data, Path(out, "cohort"), quiet=True, **given)
 
-# %% ../nbs/interface/00_sources.ipynb #2818aa06
+# %% ../nbs/interface/00_sources.ipynb #2ad0494d
 @cache
 def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     """The labels that `cohort_from` would give, without preparing anything."""
@@ -74,8 +74,7 @@ def labels_of(data: str | Path | None, **options: Any) -> list[str]:
     if not isinstance(layout, Layout) or options.pop("task_file", None):
         raise InputError("Give the MEDS dataset as data.")
     layout.tables(options.pop("inputs", "all"))
-    layout.window(options)
-    return layout.labels
+    return layout.labels(layout.window(options))
 
 
 def check_source(data: str | Path | None, labels: str | Sequence[str] = (), **options: Any) -> None:

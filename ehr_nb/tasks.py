@@ -20,7 +20,7 @@ from .training.encoder_run import EncoderRun
 from .training.run import FORMAT, MANIFEST, Run
 from .training.train import train_encoder
 
-# %% ../nbs/interface/02_tasks.ipynb #dc696d24
+# %% ../nbs/interface/02_tasks.ipynb #f260cc3f
 def train(
     cohort: Source | Sequence[Source],
     task: str | Sequence[str] = "reconstruct",
@@ -28,6 +28,7 @@ def train(
     *,
     preset: str | None = None,
     init: Run | str | Path | None = None,
+    at_hours: float | None = None,
     device: str = "auto",
     baseline: bool = True,
     quiet: bool = False,
@@ -38,7 +39,8 @@ def train(
     A list of cohorts is pooled. `task` is a label, a list of labels, "forecast", "reconstruct" or
     "generate". `preset` is "default", "paper" or "small". `settings` change it: `model`, `encoder`,
     `seed`, `epochs`, `max_minutes` and the others of the chosen method. `init` is a run to start
-    from. `baseline=False` skips boosting, and `quiet` hides the progress bars. If a call with an
+    from. `at_hours` says when a label with no times is predicted, in a cohort of whole stays.
+    `baseline=False` skips boosting, and `quiet` hides the progress bars. If a call with an
     `out` is killed, the same call resumes it.
     """
     start = load(init, "cpu") if isinstance(init, str | Path) else init
@@ -48,10 +50,17 @@ def train(
         raise InputError(f"init must be a run that encodes stays, not a {type(start).__name__}.")
     if task != "generate":
         options: dict[str, Any] = dict(
-            preset=preset, init=start, device=device, baseline=baseline, quiet=quiet
+            preset=preset,
+            init=start,
+            at_hours=at_hours,
+            device=device,
+            baseline=baseline,
+            quiet=quiet,
         )
         return train_encoder(cohort, task, out, **options, **settings)
-    return train_generator(Driver(cohort, out, device, quiet), preset or "default", settings)
+    return train_generator(
+        Driver(cohort, out, device, quiet, at_hours=at_hours), preset or "default", settings
+    )
 
 
 def load(folder: str | Path, device: str = "auto") -> Run:

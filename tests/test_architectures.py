@@ -131,6 +131,7 @@ def test_it_reloads_and_encodes_another_hospital(cohort, elsewhere, tmp_path, ta
 
 def test_every_setting_is_a_parameter_of_an_experiment():
     notebooks = [
-        files("ehr_nb.experiments") / f"{name}.ipynb" for name in ["reconstruct", "predict"]
+        files("ehr_nb.experiments") / f"{name}.ipynb"
+        for name in ["reconstruct", "predict", "generate"]
     ]
     assert set(SETTINGS) <= {name for notebook in notebooks for name in Experiment(notebook).names}

@@ -42,7 +42,7 @@ def test_a_pooled_run_learns_from_both_and_is_tested_on_both(toy, eicu):
 
 def test_an_unseen_item_is_read_by_its_digits(toy, eicu):
     trained = ehr_nb.train(toy, "mortality", model="items", **QUICK)
-    _, batch = next(trained.batches(eicu))
+    batch = next(trained.batches(eicu))
     assert batch.rank.isnan().all()
     assert trained.predict(eicu)["mortality"].nunique() == len(eicu)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cohort']
 
-# %% ../../nbs/cohort/05_cohort.ipynb #94166b48
+# %% ../../nbs/cohort/05_cohort.ipynb #2628e968
 import shutil
 import tempfile
 import weakref
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,18 +30,22 @@ from .features import NEEDS, named, summarise
 from .items import EVENT_SCHEMA, FACTS, NUMBER, event_text, filled_out
 from .labels import cell_of, labels_from_json, own_label
 from .meds_export import write_meds
+from .placing import joined, placed
 from ehr_nb.cohort.storage import (
     BATCH,
     DIAGNOSES,
     EVENTS,
     FORMAT,
     MANIFEST,
+    OBSERVED,
     STAYS,
+    TIMED,
     Fingerprint,
     Kind,
     drafting,
     migrated,
     parquet,
+    stored_hours,
     write_cohort,
 )
 
@@ -67,14 +72,18 @@ def _are_numbers(texts: pa.ChunkedArray) -> bool:
         ).as_py()
     )
 
-# %% ../../nbs/cohort/05_cohort.ipynb #82633327
+# %% ../../nbs/cohort/05_cohort.ipynb #601c9736
+_TAKEN = ("", "reconstruct", "generate", "stay", "minute")
+
+
 class Cohort:
     """ICU stays with their early events and labels, read from a cohort folder."""
 
     def __init__(self, folder: Path, manifest: Mapping[str, Any]) -> None:
         self.folder = folder
         self.kind: Kind = manifest["kind"]
-        self.observation_hours: float = manifest["observation_hours"]
+        hours = manifest["observation_hours"]
+        self.observation_hours: float = np.inf if hours == "all" else hours
         self.settings: dict[str, Any] = manifest["settings"]
         self.fingerprint: str = manifest["fingerprint"]
         self.n_events: int = manifest["events"]
@@ -87,7 +96,8 @@ class Cohort:
         self.funnel = pd.Series(manifest["funnel"], name="stays").rename_axis("filter")
         self.account: list[tuple[str, str, int]] = manifest["account"]
         rows = pd.DataFrame(self.account, columns=["table", "reason", "rows"])
-        rows = rows[(rows["reason"] != "kept") & ~rows["table"].isin([FACTS, DIAGNOSES])]
+        timed = [f"label {name}" for name in self.labels]
+        rows = rows[(rows["reason"] != "kept") & ~rows["table"].isin([FACTS, DIAGNOSES, *timed])]
         self.dropped = rows.set_index(["table", "reason"])["rows"].astype("int64")
 
     @classmethod
@@ -144,18 +154,56 @@ class Cohort:
         """
         return self._stays.copy()
 
+    def _read(self, name: str) -> pd.DataFrame:
+        with parquet(self.folder / name) as file:
+            table = file.read()
+        rows: pd.DataFrame = table.to_pandas()
+        for name in self.labels.keys() & set(table.column_names):
+            if self.labels[name].kind == "multilabel":
+                cells = [pd.NA if cell is None else cell for cell in table[name].to_pylist()]
+                rows[name] = pd.Series(cells, dtype=object)
+            elif pa.types.is_integer(table[name].type):
+                rows[name] = rows[name].astype("Int64")
+        return rows
+
     @cached_property
     def _stays(self) -> pd.DataFrame:
-        with parquet(self.folder / STAYS) as file:
-            table = file.read()
-        stays: pd.DataFrame = table.to_pandas()
-        for name, label in self.labels.items():
-            if label.kind == "multilabel":
-                cells = [pd.NA if cell is None else cell for cell in table[name].to_pylist()]
-                stays[name] = pd.Series(cells, dtype=object)
-            elif pa.types.is_integer(table[name].type):
-                stays[name] = stays[name].astype("Int64")
-        return stays
+        return self._read(STAYS)
+
+    @cached_property
+    def _timed(self) -> pd.DataFrame:
+        if any(label.timed for label in self.labels.values()):
+            return self._read(TIMED)
+        return pd.DataFrame({"stay": np.empty(0, np.int32), "minute": np.empty(0)})
+
+    @property
+    def timed_labels(self) -> pd.DataFrame:
+        """The labels that have times, a column each, indexed by `stay_id` and `minute`."""
+        ids = self._stays["stay_id"].array.take(self._timed["stay"].to_numpy())
+        return self._timed.drop(columns="stay").set_index([pd.Index(ids, name="stay_id"), "minute"])
+
+    @property
+    def observed(self) -> np.ndarray:
+        """For how many minutes each stay was observed."""
+        if OBSERVED in self.keep:
+            return self._stays[OBSERVED].to_numpy(float)
+        return np.full(len(self), 60 * self.observation_hours)
+
+    def cases(self, labels: Sequence[str] = ()) -> pd.DataFrame:
+        """A row for each prediction of `labels`: its `stay`'s place, its `minute` and the truth."""
+        stays = self._stays.assign(stay=np.arange(len(self)))
+        if not any(self.labels[name].timed for name in labels):
+            return stays.assign(minute=self.observed)
+        timed = self._timed[["stay", "minute", *labels]].dropna(subset=list(labels), how="all")
+        return timed.merge(stays[["stay", "stay_id", "patient_id", "split"]], "left", "stay")
+
+    def check_window(self, needer: str) -> None:
+        """Raise an `InputError` unless all stays were observed for the same time."""
+        if OBSERVED in self.keep:
+            raise InputError(
+                f"{needer} needs the same window for every stay, since a whole stay gives its "
+                "outcome away. Prepare the cohort with a number as observation_hours, and no now."
+            )
 
     def __len__(self) -> int:
         return len(self._stays)
@@ -271,14 +319,20 @@ class Cohort:
         """Write `stays` and `tables()` to the folder `out`, as "csv", "parquet" or "meds"."""
         folder = Path(out).expanduser()
         if format == "meds":
+            self.check_window("A MEDS export")
             facts = {k: getattr(self, k) for k in ("kind", "observation_hours", "settings", "keep")}
+            if len(self._timed):
+                raise InputError("A MEDS export holds no timed label. Export as csv or parquet.")
             write_meds(folder, self.stays, self.labels, self._of_stays(None), self.n_events, facts)
             return folder
         with parquet(self.folder / STAYS) as file:
             stays = file.read()
         schemas = self._schemas(map(self._tables, self._of_stays(None)))
-        parts = map(self._tables, self._of_stays(None))
-        facts = {"kind": self.kind, "observation_hours": self.observation_hours}
+        parts: Iterable[dict[str, pa.Table]] = map(self._tables, self._of_stays(None))
+        facts = {"kind": self.kind, "observation_hours": stored_hours(self.observation_hours)}
+        if len(self._timed):
+            timed = pa.Table.from_pandas(self.timed_labels.reset_index()).replace_schema_metadata()
+            schemas["timed labels"], parts = timed.schema, chain(parts, [{"timed labels": timed}])
         write_tables(folder, format, stays, schemas, parts, facts)
         return folder
 
@@ -306,7 +360,7 @@ class Cohort:
     def with_label(
         self,
         name: str,
-        values: pd.Series,
+        values: pd.Series | pd.DataFrame,
         out: str | Path | None = None,
         *,
         positive: object = None,
@@ -315,39 +369,34 @@ class Cohort:
     ) -> Cohort:
         """This cohort with one more label, from `values`, a series indexed by `stay_id`.
 
+        For a timed label, `values` is a frame of `stay_id`, `minute` and the value.
         A stay that `values` lacks has no label. `positive` and `kind` are as in a layout, and
         `definition` is a sentence for reports. Without `out`, the new cohort lives in a temporary
         folder for as long as the object does.
         """
-        if not isinstance(name, str) or name in ("", "reconstruct", "generate", *self._stays):
+        if not isinstance(name, str) or name in (*_TAKEN, *self._stays, *self.labels):
             raise InputError(f"The new label cannot be called {name!r}. Choose another name.")
-        if not isinstance(values, pd.Series):
-            raise InputError("values must be a pandas Series that is indexed by stay_id.")
-        cells = pd.Series(list(map(cell_of, values)), list(map(cell_of, values.index)), object)
-        ids = self._stays["stay_id"].astype(str)
-        if cells.index.has_duplicates:
-            raise InputError("values has more than one entry for a stay_id.")
-        by_position = values.index.equals(self._stays.index) and values.index.name != "stay_id"
-        if not ids.isin(cells.index).any() or (by_position and set(ids) != set(cells.index)):
-            raise InputError("values must be indexed by stay_id. Use .set_index('stay_id').")
-        cells = cells.reindex(ids).reset_index(drop=True)
-        if kind is None and positive is None and values.dtype.kind == "f":
-            kind = "number" if (values.dropna() % 1).any() else None
+        rows = placed(values, name, self._stays["stay_id"], 60 * self.observation_hours)
+        given = rows.pop("value")
+        if kind is None and positive is None and given.dtype.kind == "f":
+            kind = "number" if (given.dropna() % 1).any() else None
         event = (
             []
             if positive is None
             else str(cell_of([*np.atleast_1d(np.array(positive))])).split("|")[:-1]
         )
-        label, column = own_label(f"the series given for {name!r}", cells, event, kind)
+        cells = pd.Series(list(map(cell_of, given)), rows.index, object)
+        label, rows[name] = own_label(f"the series given for {name!r}", cells, event, kind)
+        label = replace(label, definition=definition or label.definition, timed="minute" in rows)
 
         def write(draft: Path) -> None:
             same = ("kind", "observation_hours", "columns", "keep", "settings", "layout")
             write_cohort(
                 draft,
-                pd.concat([self._stays, column.rename(name)], axis=1),
+                self._stays if label.timed else self._stays.join(rows.set_index("stay")),
                 self._of_stays(None),
-                labels=self.labels
-                | {name: replace(label, definition=definition or label.definition)},
+                labels=self.labels | {name: label},
+                timed=joined([self._timed, *[rows] * label.timed]),
                 funnel={str(step): stays for step, stays in self.funnel.items()},
                 **{key: getattr(self, key) for key in (*same, "prepared_in", "account")},
             )

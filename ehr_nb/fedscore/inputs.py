@@ -81,7 +81,7 @@ def check_inputs(
         if outcome is None:
             raise InputError(f"Name the outcome's column in {data}, as in outcome=died.")
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #c8b237ae
+# %% ../../nbs/fedscore/31_inputs.ipynb #1254557d
 def score_inputs(
     data: str | Path | None,
     out: str | Path,
@@ -98,10 +98,13 @@ def score_inputs(
     definition = ""
     if data is not None and Path(data).expanduser().is_dir():
         cohort = cohort_from(data, out, **options)
+        cohort.check_window("A score card")
         outcome = outcome or usual_label(cohort.labels)
         definition = cohort.labels[outcome].definition
         check_choice(
-            "outcome", outcome, [k for k, own in cohort.labels.items() if own.kind == "binary"]
+            "outcome",
+            outcome,
+            [k for k, own in cohort.labels.items() if own.kind == "binary" and not own.timed],
         )
         stays = cohort.stays.dropna(subset=outcome)
         X, y, kind = cohort.features(_ITEMS).iloc[stays.index], stays[outcome], str(cohort.kind)

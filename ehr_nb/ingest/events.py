@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WIDE', 'EventTable']
 
-# %% ../../nbs/ingest/17_events.ipynb #471f9a2b
+# %% ../../nbs/ingest/17_events.ipynb #1524b37b
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -25,11 +25,12 @@ from .layout import Layout
 from .reader import Reader
 from .rows import Reading
 from .staging import Stage
+from .stays import limits
 from .tables import Column, fold, names_in
 from .times import TIME_HINT, Clock, check_apart, surveyed
 from .window import Window
 
-# %% ../../nbs/ingest/17_events.ipynb #6e9a8162
+# %% ../../nbs/ingest/17_events.ipynb #9079c517
 WIDE = ("item", "value")  # the columns of a table that has been melted
 _BLANK = sorted(set(NOTHING) - {"none"})  # "None" can be a finding
 
@@ -274,11 +275,13 @@ class EventTable:
             {"key": keys, "wanted": wanted, "stay": np.arange(len(stays), dtype=np.int32)}
         )
         opens = "epoch_us(start)" if self.spec.time or self.spec.date else "0::BIGINT"
-        reader.connection.register("given", frame.assign(start=stays.get("start", 0)))
+        reader.connection.register(
+            "given", frame.assign(start=stays.get("start", 0), span=limits(stays, window))
+        )
         reader.connection.execute(
             f"""CREATE TABLE {self.staged} AS SELECT stay, wanted, {opens} AS opens,
             {cells.as_key("key", self.layout.loose_ids)} AS key,
-            opens + {round(window.observation_hours * HOUR)} AS closes FROM given"""
+            opens + span AS closes FROM given"""
         )
         spec = self.spec
         reading = Reading(

@@ -6,16 +6,22 @@
 __all__ = ['Name', 'Names', 'Renamed', 'Formats', 'BUILT_IN', 'Join', 'Lookup', 'OwnLabel', 'Stays', 'Outcomes', 'Linked',
            'Diagnoses', 'Events', 'Codes', 'MedsLayout', 'Layout', 'layout_file', 'load_layout']
 
-# %% ../../nbs/ingest/01_layout.ipynb #152908fe
+# %% ../../nbs/ingest/01_layout.ipynb #7f01d1a7
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
+from datetime import date, datetime
 from difflib import get_close_matches
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 from zoneinfo import available_timezones
 
 import duckdb
+import numpy as np
+import pandas as pd
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -29,13 +35,13 @@ from pydantic import (
 from ..base.errors import InputError, check_choice
 from ..base.yaml_files import read_yaml
 from ..cohort.items import FACTS
-from ..cohort.labels import OUTCOMES
-from ..cohort.storage import STAY_COLUMNS
+from ..cohort.labels import HOURLY, OUTCOMES
+from ..cohort.storage import OBSERVED, STAY_COLUMNS
 from .account import LIMITS
 from .tables import Column, names_in
 from .window import Window
 
-# %% ../../nbs/ingest/01_layout.ipynb #f54691f6
+# %% ../../nbs/ingest/01_layout.ipynb #e12cbd88
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -103,6 +109,25 @@ class OwnLabel(_Section, frozen=True):
     positive: Names = Field(default_factory=list)
     kind: Literal["binary", "multiclass", "multilabel", "number"] | None = None
     definition: Name | None = None
+    file: Name | None = None  # a table with a row for each time, if the label is timed
+    stay: Name | None = None
+    time: Column | None = None
+    minutes: Name | None = None
+    hours: Name | None = None
+
+    @property
+    def table(self) -> Events:
+        """A timed label's table, which is read as one of events is."""
+        keys = self.model_dump(include={"file", "stay", "time", "minutes", "hours"})
+        return Events(**keys, columns=[self.column])
+
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        if any([self.file, self.stay, self.time, self.minutes, self.hours]):
+            self._one_of("time", "minutes", "hours")
+            if not (self.file and self.stay):
+                raise ValueError("a timed label needs the keys file and stay")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -234,15 +259,23 @@ class Events(Linked, frozen=True):
                     raise ValueError(f"{key} names {column!r}, which is not under columns")
         return self
 
-# %% ../../nbs/ingest/01_layout.ipynb #07b73b7f
+# %% ../../nbs/ingest/01_layout.ipynb #c5c77aea
 # As MIMIC_IV_MEDS spells them, and then as meds_etl does.
 _NO_INPUT = """MEDS_DEATH ICU_DISCHARGE HOSPITAL_DISCHARGE TRANSFER_TO//discharge
     DIAGNOSIS DRG HCPCS PROCEDURE//ICD
     ICD9CM ICD10CM ICD9Proc ICD10PCS ICD9 ICD10 CPT4 APR HCFA MIMIC_IV_Discharge_Location"""
 
 
+def _timestamp(now: object) -> pd.Timestamp:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(now) if isinstance(now, str) else now
+        if isinstance(moment, date | np.datetime64) and not pd.isna(moment):
+            return pd.Timestamp(moment)
+    raise InputError(f"now must be a time such as '2024-01-31 13:45', not {now!r}.")
+
+
 class _Defaults(_Section, frozen=True):
-    observation_hours: float | None = None
+    observation_hours: float | Literal["all"] | None = None
     min_stay_hours: float | None = None
     prediction_hours: float | None = None
     min_age: float | None = None
@@ -250,8 +283,16 @@ class _Defaults(_Section, frozen=True):
 
     def window(self, arguments: Mapping[str, Any]) -> Window:
         """The window, from the `arguments` that are not None, this layout and the defaults."""
-        own = {field.name: getattr(self, field.name) for field in fields(Window)}
-        return Window(**{k: v for k, v in [*own.items(), *arguments.items()] if v is not None})
+        own = {field.name: getattr(self, field.name, None) for field in fields(Window)}
+        if (now := arguments.get("now")) is not None:  # a ward has every bed, however new
+            own = {"observation_hours": "all", "min_age": self.min_age}
+            arguments = {**arguments, "now": _timestamp(now)}
+        given = {k: v for k, v in [*own.items(), *arguments.items()] if v is not None}
+        if given.get("observation_hours") == "all":
+            given["observation_hours"] = math.inf
+        if now is not None or given.get("observation_hours") == math.inf:
+            given = {"min_stay_hours": 0, "min_events": 0} | given
+        return Window(**given)
 
 
 class Codes(_Section, frozen=True):
@@ -294,7 +335,12 @@ class Layout(_Defaults, frozen=True):
 
     @model_validator(mode="after")
     def _check_sections(self) -> Self:
-        stays, tables = self.stays, self.events.values()
+        timed = [own.table for own in self.stays.labels.values() if own.file]
+        stays, tables = self.stays, [*self.events.values(), *timed]
+        for label, table in product(timed, self.events.values()):
+            named = [*table.columns, *(table.wide if isinstance(table.wide, list) else ())]
+            if label.file == table.file and label.columns[0].lower() in map(str.lower, named):
+                raise ValueError(f"{label.columns[0]!r} is a label, so it cannot be an event too")
         linked = [*tables, *filter(None, [self.diagnoses])]
         for what, used, key, given in [
             ("time or date", any(t.time or t.date for t in tables), "start", stays.start),
@@ -318,9 +364,9 @@ class Layout(_Defaults, frozen=True):
             raise ValueError("the names under events must differ in more than case, and have no /")
         if FACTS in names or set(self.paper) - set(self.events):
             raise ValueError(f"no table may be called {FACTS}, and paper names tables under events")
-        if taken := set(stays.labels) & set(STAY_COLUMNS):
+        if taken := set(stays.labels) & {*STAY_COLUMNS, OBSERVED, "stay", "minute"}:
             raise ValueError(f"a label cannot be called {taken.pop()!r}")
-        if taken := set(stays.keep) & {*STAY_COLUMNS, *self.labels}:
+        if taken := set(stays.keep) & {*STAY_COLUMNS, OBSERVED, *self.labels(Window())}:
             raise ValueError(f"{taken.pop()!r} is in cohort.stays already; keep it as name: column")
         if taken := {column.lower() for column in stays.facts.values()} & self.hindsight:
             raise ValueError(f"{taken.pop()!r} is not known at admission, so it cannot be a fact")
@@ -351,10 +397,15 @@ class Layout(_Defaults, frozen=True):
             raise InputError("inputs must name at least one table of events.")
         return {name: True for name in known if name in wanted}
 
-    @property
-    def labels(self) -> list[str]:
+    def labels(self, window: Window) -> list[str]:
         """The names of the labels that a cohort gets."""
+        if window.now is not None:
+            return []
         standard = [*(OUTCOMES if self.outcomes else ()), *["diagnosis"] * bool(self.diagnoses)]
+        if window.whole and self.outcomes:  # the paper's two are defined by the window's end
+            standard = [
+                n for n in (*standard, *HOURLY) if n not in ("mortality", "imminent_discharge")
+            ]
         return [*dict.fromkeys([*standard, *self.stays.labels])]
 
     def window(self, arguments: Mapping[str, Any]) -> Window:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['find_meds', 'Meds']
 
-# %% ../../nbs/ingest/19_meds.ipynb #e5b83257
+# %% ../../nbs/ingest/19_meds.ipynb #32759d03
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 from ..base.errors import InputError
 from ..base.folders import read_manifest
 from ..cohort.export import MARKER
-from ..cohort.items import FACTS
+from ..cohort.items import FACTS, NO_EVENTS
 from ..cohort.labels import ANSWERS, BUILT_IN, Label, labels_from_json, own_label
 from ..cohort.meds_export import COLUMNS, FORMAT, SPLITS, STAYS
 from ..cohort.storage import STAY_COLUMNS, Kind
@@ -37,7 +37,7 @@ from .meds_codes import ETHNICITY, SEX, code_parts, read_codes
 from .reader import Reader
 from .rows import Reading
 from .staging import Stage
-from .stays import stay_filters, years_between
+from .stays import limits, stay_filters, years_between
 from .tables import Table
 from .times import Clock
 
@@ -106,7 +106,7 @@ def _rows(shard: Table) -> str:
         epoch_us(try_cast({column("recorded")} AS TIMESTAMP)) AS recorded
         FROM read_parquet({sql_path(shard.path)}, hive_partitioning = false))"""
 
-# %% ../../nbs/ingest/19_meds.ipynb #9bac6a20
+# %% ../../nbs/ingest/19_meds.ipynb #8bbf086b
 class Meds:
     """A MEDS dataset as a source of stays. Creating it checks its files and columns."""
 
@@ -134,14 +134,18 @@ class Meds:
             hours = self.export["observation_hours"]
             layout = layout.model_copy(update={"observation_hours": hours, "min_events": 1})
             self.labels = list(self.export["labels"])
-        self.window = layout.window(arguments)
+        self.window, self.timed = layout.window(arguments), list[pd.DataFrame]()
+        if self.window.now is not None:
+            if task_file is not None:
+                raise InputError("now takes stays that have no outcome yet, so give no task_file.")
+            self.labels = []
         if task_file is not None:
             given = Path(task_file).expanduser()
             self.task = _shards(
                 given if given.exists() else root / given, "subject_id", "prediction_time"
             )
             self.labels = [given.stem + "_task" * (given.stem in STAY_COLUMNS)]
-            self.window, self.keep = replace(self.window, min_events=1), []
+            self.window, self.keep = replace(self.window, min_events=int(not self.window.whole)), []
         if not (self.task or self.export):
             self.window.check_ends_in_stay()
         elif idle := [
@@ -174,8 +178,46 @@ class Meds:
         found, values = own_label(
             f"the task {path.name}", texts, kind="number" if numeric else kind
         )
-        stays["start"] = stays.pop("closes") - round(self.window.observation_hours * HOUR)
+        if not self.window.whole:
+            stays["start"] = stays.pop("closes") - round(self.window.observation_hours * HOUR)
         return stays.join(values.rename(f"={name}")), {name: found}
+
+    def _with_timed_task(
+        self, reader: Reader, marks: pd.DataFrame
+    ) -> tuple[pd.DataFrame, dict[str, Label]]:
+        """Whole stays, from their anchors or else a subject each, and the task's times in them."""
+        (task, labels), [name] = self._from_task(reader), self.labels
+        if (marks["table"] == code_parts(self.codes.anchor)[0]).any():
+            stays = self._from_anchors(marks)[0][["patient_id", "start", "length"]]
+        else:
+            query = (
+                "SELECT subject AS patient_id, min(moment) AS start FROM {} JOIN known USING (code)"
+            )
+            query += " WHERE \"table\" != 'meds_birth' AND reason = 0 GROUP BY 1"
+            starts = pd.concat(reader.frame(own, query.format(_rows(own))) for own in self.shards)
+            stays = starts.dropna().astype("int64").groupby("patient_id").min().reset_index()
+            stays["length"] = stays["patient_id"].map(task.groupby("patient_id")["closes"].max())
+            stays["length"] -= stays["start"]
+        stays = stays[stays["patient_id"].isin(task["patient_id"])].reset_index(drop=True)
+        rows = pd.merge_asof(
+            task.astype({"patient_id": "int64", "closes": "int64"}).sort_values("closes"),
+            stays.reset_index(names="stay").sort_values("start"),
+            left_on="closes",
+            right_on="start",
+            by="patient_id",
+        )
+        since = rows["closes"] - rows["start"]
+        inside = since.notna() & ~(since > rows["length"])
+        if 2 * inside.sum() < len(rows):
+            raise InputError(
+                f"{(~inside).sum():,} of the {len(rows):,} rows of the task lie in no stay. "
+                "Name the codes that begin and end one as anchor and end, under meds in a layout."
+            )
+        self.account[f"label {name}"] = Counter({"kept": int(inside.sum())})
+        self.account[f"label {name}"] += Counter({"outside window": int((~inside).sum())})
+        timed = {"stay": rows["stay"], "minute": since / (HOUR // 60), name: rows[f"={name}"]}
+        self.timed.append(pd.DataFrame(timed)[inside].astype({"stay": int}))
+        return stays, {name: replace(labels[name], timed=True)}
 
     def _load_codes(self, reader: Reader) -> None:
         query = (
@@ -217,7 +259,8 @@ class Meds:
         edges = {"anchor": self.codes.anchor, "end": self.codes.end}
         for key, name in edges.items():
             marks = marks.assign(**{key: marks["table"] == code_parts(name)[0]})
-            if not (marks[key] & marks["moment"].notna()).any():
+            needed = key == "anchor" or not self.window.whole
+            if needed and not (marks[key] & marks["moment"].notna()).any():
                 raise InputError(
                     f"No code in {self.root} begins with {name}. Give a task_file, or name another "
                     f"prefix as {key} under meds in a layout."
@@ -235,7 +278,7 @@ class Meds:
             length=(after["moment"] - rows["moment"]).where(after["end"].eq(True)),
         )[rows["anchor"]]
         stays = stays.join(length_labels(stays["length"]).add_prefix("="))
-        return stays.reset_index(drop=True), {name: BUILT_IN[name] for name in self.labels}
+        return stays.reset_index(drop=True), {n: BUILT_IN[n] for n in self.labels if n in BUILT_IN}
 
     def _with_people(self, stays: pd.DataFrame, marks: pd.DataFrame) -> pd.DataFrame:
         """`stays` with the time of birth, and the kept columns that the dataset can give."""
@@ -271,15 +314,24 @@ class Meds:
         else:
             edges = (code_parts(name)[0] for name in (self.codes.anchor, self.codes.end))
             marks = self._marks(reader, *edges, "meds_birth", *SEX, *ETHNICITY)
-            stays, labels = self._from_task(reader) if self.task else self._from_anchors(marks)
+            if not self.task:
+                stays, labels = self._from_anchors(marks)
+            elif self.window.whole:
+                stays, labels = self._with_timed_task(reader, marks)
+            else:
+                stays, labels = self._from_task(reader)
+            if self.window.now is not None:
+                now = self.window.now.tz_convert(None) if self.window.now.tz else self.window.now
+                stays["elapsed"] = now.value // 1000 - stays["start"]
             stays = stays.assign(stay_id=stays.index, subject=stays["patient_id"], site="main")
             stays = self._with_people(stays, marks)
         passes = {"all": pd.Series(True, stays.index)}
         if "length" in stays:
-            if stays["length"].isna().any():
+            if stays["length"].isna().any() and not self.window.whole:
                 passes["known_end"] = stays["length"].notna()
             passes |= stay_filters(stays.rename(columns={"=age": "age"}), self.window)
-        if (file := self.root / "metadata" / "subject_splits.parquet").exists():
+        file = self.root / "metadata" / "subject_splits.parquet"
+        if file.exists() and self.window.now is None:
             [table] = _shards(file)
             query = f"""SELECT DISTINCT try_cast({table["subject_id"]} AS BIGINT) AS subject,
                 {table["split"]} AS split FROM {table.source}"""
@@ -289,17 +341,11 @@ class Meds:
             stays["split"] = stays["subject"].map(splits.map({v: k for k, v in SPLITS.items()}))
             if stays["split"].isna().any():
                 passes["split"] = stays["split"].notna()
-        return (
-            stays,
-            passes,
-            labels,
-            stays[[f"={name}" for name in (*labels, *self.keep)]].set_axis(
-                [*labels, *self.keep], axis=1
-            ),
-        )
+        names = [*(name for name, label in labels.items() if not label.timed), *self.keep]
+        return stays, passes, labels, stays[[f"={name}" for name in names]].set_axis(names, axis=1)
 
     def _sorted(self, shard: Table) -> str:
-        shift, far = int(bool(self.task)), 2**62
+        shift, far = int(bool(self.task) and not self.window.whole), 2**62
         named = 'if(number ISNULL, "table", trim("table" || \' \' || item))'
         words = "coalesce(note::VARCHAR, if(number ISNULL, item, NULL))"
         unit = "coalesce(own_unit::VARCHAR, unit)"
@@ -325,8 +371,7 @@ class Meds:
                     ON subject = listed
             ) AS given
             LEFT JOIN windows ON subject = owner AND if(fact, {far}, moment) >= start + {shift}
-                AND if(fact, -{far}, moment)
-                    < start + {shift + round(self.window.observation_hours * HOUR)}
+                AND if(fact, -{far}, moment) < start + {shift} + span
             LEFT JOIN known ON CASE WHEN stay NOTNULL THEN given.code END = known.code
         )"""
 
@@ -336,6 +381,7 @@ class Meds:
             {
                 "owner": stays["subject"],
                 "start": stays["start"],
+                "span": limits(stays, self.window),
                 "born": stays.get("born", pd.Series(None, stays.index, "Int64")),
                 "age": stays.get("=age", np.nan),
                 "stay": np.arange(len(stays), dtype=np.int32),
@@ -354,7 +400,7 @@ class Meds:
                 raise InputError(f"No row of {self.task[0].path} has any event in its window.")
             if empty.any():  # a task's rows are all kept, and a stay needs an event
                 rows = pd.DataFrame(
-                    {"reason": 0, "stay": np.flatnonzero(empty), "since": 0, "table": "no events"}
+                    {"reason": 0, "stay": np.flatnonzero(empty), "since": 0, "table": NO_EVENTS}
                 )
                 yield (
                     self.root,

@@ -5,35 +5,48 @@
 # %% auto #0
 __all__ = ['detect_layout', 'RawTables', 'open_source', 'prepare']
 
-# %% ../../nbs/ingest/20_prepare.ipynb #9d89b8ad
+# %% ../../nbs/ingest/20_prepare.ipynb #cb0475dc
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base.errors import InputError, check_number
 from ..cohort.cohort import Cohort
-from ..cohort.items import FACTS
-from ..cohort.labels import DIAGNOSIS, Label, cell_of
+from ..cohort.items import FACTS, NO_EVENTS
+from ..cohort.labels import DIAGNOSIS, HOURLY, Label, cell_of
+from ..cohort.placing import joined
 from ..cohort.splits import given_splits, population, split_patients
-from ..cohort.storage import DIAGNOSES, Kind, write_cohort
+from ..cohort.storage import DIAGNOSES, OBSERVED, Kind, stored_hours, write_cohort
 from .account import account_text
+from .cells import HOUR
 from .events import WIDE, EventTable
 from .folders import Folder, Tables, as_folder
-from .layout import BUILT_IN, Layout, LayoutSource, MedsLayout, load_layout
+from .labels import hourly_labels
+from .layout import BUILT_IN, Layout, LayoutSource, MedsLayout, OwnLabel, load_layout
 from .meds import Meds, find_meds
 from .reader import Reader, reading
 from .rows import Reading
 from .sheet import Sheet
 from .staging import Stage, ordered_events
-from .stays import read_columns, read_diagnoses, read_labels, read_stays, stay_filters
+from ehr_nb.ingest.stays import (
+    limits,
+    named_label,
+    read_columns,
+    read_diagnoses,
+    read_labels,
+    read_stays,
+    stay_filters,
+)
+from .tables import names_in
 from .window import Window
 
 # %% ../../nbs/ingest/20_prepare.ipynb #41991f68
@@ -57,7 +70,7 @@ def detect_layout(folder: Folder) -> str:
         )
     return max(fits, key=fits.__getitem__)
 
-# %% ../../nbs/ingest/20_prepare.ipynb #ead88045
+# %% ../../nbs/ingest/20_prepare.ipynb #80ef552c
 class RawTables:
     """A layout's tables as a source of stays. Creating it checks the event tables' columns."""
 
@@ -71,8 +84,19 @@ class RawTables:
         spare = [name for name in layout.optional if not folder.matches(name)]
         if layout.diagnoses and layout.diagnoses.file in spare:
             layout = layout.model_copy(update={"diagnoses": None})
-        self.folder, self.layout, self.labels = folder, layout, layout.labels
         self.window, asked, self.keep = layout.window(arguments), layout.tables(inputs), list[str]()
+        if self.window.now is not None:  # nobody in a bed has an end, an outcome or a split yet
+            if not layout.stays.start:
+                raise InputError("now needs a layout with the key start under stays.")
+            unknown = [
+                *layout.stays.optional,
+                *names_in(layout.stays.end),
+                *layout.stays.keep.values(),
+            ]
+            own = layout.stays.model_copy(update={"optional": unknown, "split": None})
+            layout = layout.model_copy(update={"stays": own})
+        self.folder, self.layout, self.labels = folder, layout, layout.labels(self.window)
+        self.timed = list[pd.DataFrame]()
         self.fact_columns = layout.stays.facts if FACTS in asked else {}
         needed = {name: must for name, must in asked.items() if name != FACTS}
         absent = [k for k in needed if not (needed[k] or folder.matches(layout.events[k].file))]
@@ -96,14 +120,59 @@ class RawTables:
                 "midnight before admission. Name the times too, or set observation_hours to 24."
             )
         self.funnel = {"rows": sheet.rows} if sheet.rows > len(stays) else {}
-        labels, values = read_labels(sheet, stays, self.window)
-        if self.layout.diagnoses and "diagnosis" not in labels:
-            found = read_diagnoses(reader, self.folder, self.layout, stays)
-            labels["diagnosis"], (values["diagnosis"], self.account[DIAGNOSES]) = DIAGNOSIS, found
-        labels = {name: labels[name] for name in self.labels}
+        labels, values = dict[str, Label](), pd.DataFrame(index=stays.index)
+        if self.window.now is None:
+            labels, values = self._read_labels(reader, sheet, stays)
+        else:
+            now = self.window.moment(self.layout.time_zone, bool(self.start and self.start.zoned))
+            stays["elapsed"] = (now.to_datetime64() - stays["start"].to_numpy()) / np.timedelta64(
+                1, "us"
+            )
         kept = read_columns(sheet, self.layout.stays.keep, stays)
         self.keep, self.facts = list(kept.columns), read_columns(sheet, self.fact_columns, stays)
         return stays, stay_filters(stays, self.window), labels, values.join(kept)
+
+    def _read_labels(
+        self, reader: Reader, sheet: Sheet, stays: pd.DataFrame
+    ) -> tuple[dict[str, Label], pd.DataFrame]:
+        labels, values, endings = read_labels(sheet, stays, self.window)
+        if self.layout.diagnoses and "diagnosis" not in labels:
+            found = read_diagnoses(reader, self.folder, self.layout, stays)
+            labels["diagnosis"], (values["diagnosis"], self.account[DIAGNOSES]) = DIAGNOSIS, found
+        if self.window.whole and self.layout.outcomes:
+            death = endings["left"].where(endings["died"]).clip(lower=0)
+            stays["until"] = stays["length"].mask(death[stays.index] < stays["length"], death)
+            hourly = hourly_labels(endings, stays["until"])
+            self.timed.append(hourly.drop(columns=list(self.layout.stays.labels), errors="ignore"))
+            labels = {**HOURLY, **labels}
+        for name, own in self.layout.stays.labels.items():
+            if own.file:
+                labels[name] = self._read_timed(reader, name, own, stays)
+        return {name: labels[name] for name in self.labels}, values
+
+    def _read_timed(self, reader: Reader, name: str, own: OwnLabel, stays: pd.DataFrame) -> Label:
+        """A timed label is read as a table of events is, with the same checks and account."""
+        key, everyone = f"label {name}", pd.Series(True, stays.index)
+        tables = dict.fromkeys(f"label {other}" for other in self.labels) | {key: own.table}
+        layout = self.layout.model_copy(update={"events": self.layout.events | tables})
+        stage = EventTable(self.folder, layout, key).stage(
+            reader, stays, everyone, self.window, self.start
+        )
+        rows, self.account[key] = stage.rows(), stage.reasons
+        texts = pc.replace_substring_regex(pc.list_flatten(rows["raw"]), r"^\s+|(\.0+)?\s*$", "")
+        frame = pa.table(
+            [rows["stay"], rows["since"], texts], ["stay", "minute", "text"]
+        ).to_pandas()
+        frame = frame[frame["text"].fillna("") != ""].drop_duplicates()
+        if frame.empty:
+            raise InputError(f"{own.file} has no value of the label {name!r} within any stay.")
+        if twice := frame.duplicated(["stay", "minute"]).sum():
+            raise InputError(
+                f"{twice:,} rows of {own.file} give a stay a second {name!r} at one time."
+            )
+        label, frame[name] = named_label(own, frame.pop("text"), layout)
+        self.timed.append(frame.assign(minute=frame["minute"] / (HOUR // 60)))
+        return label
 
     def _stage_facts(self, reader: Reader, wanted: pd.Series) -> Stage:
         """Facts are a wide table with a row for each stay, at minute 0."""
@@ -155,7 +224,7 @@ def open_source(
         raise InputError(f"task_file is for MEDS, and {raw.path} has the layout {name}.")
     return name, RawTables(raw, spec, inputs, window)
 
-# %% ../../nbs/ingest/20_prepare.ipynb #7d7cbe77
+# %% ../../nbs/ingest/20_prepare.ipynb #26ee3995
 def _count(funnel: dict[str, int], step: str, kept: pd.Series, window: Window, more: str) -> None:
     funnel[step] = int(kept.sum())
     if not funnel[step]:
@@ -163,6 +232,7 @@ def _count(funnel: dict[str, int], step: str, kept: pd.Series, window: Window, m
             "all": "the stay table has no rows",
             "age": f"no patient has an age of at least min_age={window.min_age:g}",
             "min_stay": f"no stay lasts min_stay_hours={window.min_stay_hours:g}",
+            "open": f"no stay is open at now={window.now}",
             "known_end": "no stay has an end",
             "first_stay": "no remaining stay is the first of its admission",
             "split": "subject_splits.parquet has none of them as train, tuning or held_out",
@@ -185,6 +255,30 @@ def _account(stages: Mapping[str, Stage], kept: pd.Series) -> dict[str, Counter[
     return account
 
 
+def _blanks(reader: Reader, stages: Mapping[str, Stage], kept: pd.Series) -> list[Stage]:
+    """A stay needs an event, so each that has none gets one that says so."""
+    [empty] = (kept.to_numpy(bool) & (sum(own.counts for own in stages.values()) == 0)).nonzero()
+    if not len(empty):
+        return []
+    rows = pd.DataFrame({"reason": 0, "stay": empty, "since": 0, "table": NO_EVENTS})
+    stage = Stage(reader.spill / NO_EVENTS, len(kept), Reading(["item"]))
+    stage.fill(
+        [(stage.path, pa.RecordBatch.from_pandas(rows.assign(raw=pd.Series([[""]] * len(rows)))))]
+    )
+    return [stage]
+
+
+def _observed(
+    stays: pd.DataFrame, window: Window, stages: Mapping[str, Stage], timed: pd.DataFrame
+) -> pd.Series:
+    """Minutes to each stay's end or to `now`; if it has neither, to its last event or label."""
+    span, minute = limits(stays, window), HOUR // 60
+    last = np.max([own.latest for own in stages.values()], 0) / minute
+    np.maximum.at(last, timed["stay"].to_numpy(), timed["minute"].to_numpy())
+    ends = span - (span < window.observation_hours * HOUR)
+    return (ends / minute).where(span < 2**60, last)
+
+
 def _write(source: RawTables | Meds, name: str, seed: int, draft: Path) -> None:
     with reading(draft.parent / "spill") as reader:
         stays, filters, labels, values = source.read(reader)
@@ -204,6 +298,11 @@ def _write(source: RawTables | Meds, name: str, seed: int, draft: Path) -> None:
         _count(funnel, "min_events", kept, window, f" Rows dropped: {lost or 'none'}.")
 
         chosen = stays.loc[kept, ["stay_id", "patient_id", "site"]].join(values)
+        timed, blanks = joined(source.timed), _blanks(reader, stages, kept)
+        if window.whole:
+            chosen[OBSERVED] = _observed(stays, window, stages, timed)
+        timed = timed[kept.to_numpy(bool)[timed["stay"]]]
+        timed["stay"] = kept.to_numpy(bool).cumsum()[timed["stay"]] - 1
         patients, drawn = stays["patient_id"], dict[str, Any](seed=int(seed))
         if "split" not in stays:
             chosen["split"] = split_patients(chosen["patient_id"], patients, seed)
@@ -213,16 +312,18 @@ def _write(source: RawTables | Meds, name: str, seed: int, draft: Path) -> None:
             chosen["split"] = splits = given_splits(stays["split"], patients, seed)
             drawn["seed"] = f"column-{population(patients.astype(str) + splits)}"
         drawn["population"] = population(patients)
-        settings = {name: float(value) for name, value in asdict(window).items()}
+        settings = {k: stored_hours(v) for k, v in vars(window).items() if k != "now"}
+        settings |= {} if window.now is None else {"now": str(window.now)}
         write_cohort(
             draft,
             chosen,
-            ordered_events(list(stages.values()), kept.to_numpy(bool), reader.connection),
+            ordered_events([*stages.values(), *blanks], kept.to_numpy(bool), reader.connection),
             kind=source.kind,
             observation_hours=window.observation_hours,
             labels=labels,
-            columns=source.columns(stages),
-            keep=source.keep,
+            columns=dict.fromkeys([NO_EVENTS] * len(blanks), ("item",)) | source.columns(stages),
+            keep=[*source.keep, *[OBSERVED] * window.whole],
+            timed=timed,
             layout=source.layout.model_dump(exclude_defaults=True),
             funnel=funnel,
             account=account,
@@ -230,7 +331,7 @@ def _write(source: RawTables | Meds, name: str, seed: int, draft: Path) -> None:
         )
         source.finish()
 
-# %% ../../nbs/ingest/20_prepare.ipynb #607c5665
+# %% ../../nbs/ingest/20_prepare.ipynb #c909e021
 def prepare(
     folder: Tables,
     out: str | Path | None = None,
@@ -238,7 +339,8 @@ def prepare(
     layout: LayoutSource = "auto",
     inputs: str | Sequence[str] = "all",
     task_file: str | Path | None = None,
-    observation_hours: float | None = None,
+    observation_hours: float | Literal["all"] | None = None,
+    now: str | datetime | None = None,
     min_stay_hours: float | None = None,
     prediction_hours: float | None = None,
     min_age: float | None = None,
@@ -254,7 +356,8 @@ def prepare(
     "all", "paper" or a list of the layout's tables. `task_file` has the labels of a MEDS dataset.
     A setting left as None takes the layout's value, else its
     default: 12 hours observed, stays of at least 24 hours, 48 hours predicted, age 18 and 5
-    events. `seed` draws the splits.
+    events. `seed` draws the splits. `observation_hours="all"` keeps whole stays, of any length and
+    with any number of events. `now` takes the stays that are open at that time, as they were known.
     """
     check_number("seed", seed, 0, whole=True)
     name, source = open_source(
@@ -263,6 +366,7 @@ def prepare(
         task_file,
         inputs,
         observation_hours=observation_hours,
+        now=now,
         min_stay_hours=min_stay_hours,
         prediction_hours=prediction_hours,
         min_age=min_age,

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['MOST_CHARACTERS', 'Stage', 'ordered_events']
 
-# %% ../../nbs/ingest/15_staging.ipynb #3e7f0c39
+# %% ../../nbs/ingest/15_staging.ipynb #ba299575
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
@@ -19,13 +19,14 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.progress import tqdm
-from ..cohort.items import FACTS, event_text, filled_out, respelled
+from ..cohort.items import EVENT_SCHEMA, FACTS, event_text, filled_out, respelled
+from ..cohort.moments import MEANING
 from . import cells
 from .account import REASONS
 from .rows import Reading
 from .tables import fold
 
-# %% ../../nbs/ingest/15_staging.ipynb #4e899119
+# %% ../../nbs/ingest/15_staging.ipynb #cb0eb9ee
 MOST_CHARACTERS = 100_000  # in a cell
 _STAYS_A_BUCKET, _ROWS_AT_ONCE = 64, 200_000
 _SCHEMA = pa.schema(
@@ -66,6 +67,7 @@ class Stage:
         self.counts = np.zeros(self.stays, np.int64)  # events of each stay
         self.own_rows = np.zeros(self.stays, np.int64)  # the rows that they came from
         self.facts = np.zeros(self.stays, np.int64)  # events that are facts
+        self.latest = np.zeros(self.stays, np.int64)  # when the last of them became known
         self.tables: set[str] = set()
         self._batches: defaultdict[int, list[int]] = defaultdict(list)  # of each bucket
 
@@ -98,6 +100,8 @@ class Stage:
         stay = rows["stay"].to_numpy()
         self.counts += np.bincount(stay, minlength=self.stays)
         np.add.at(self.facts, stay[np.asarray(pc.equal(rows["table"], FACTS))], 1)
+        known = pc.max_element_wise(rows["since"], rows["known"])
+        np.maximum.at(self.latest, stay, known.to_numpy())
         self.tables.update(rows["table"].unique().to_pylist())
         order = np.argsort(stay // _STAYS_A_BUCKET, kind="stable")
         buckets, firsts = np.unique(stay[order] // _STAYS_A_BUCKET, return_index=True)
@@ -105,8 +109,9 @@ class Stage:
             self._batches[bucket].append(file.stats.num_record_batches)
             file.write_batch(rows.take(own))
 
-    def rows(self, buckets: Iterable[int]) -> pa.Table:
-        """The stored rows of some buckets."""
+    def rows(self, buckets: Iterable[int] | None = None) -> pa.Table:
+        """The stored rows of some buckets, or of all."""
+        buckets = self._batches if buckets is None else buckets
         with pa.OSFile(str(self.path)) as source:
             file = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
             batches = [file.get_batch(i) for b in buckets for i in self._batches.get(b, [])]
@@ -121,7 +126,7 @@ def _check_cells(source: Path, raw: pa.Array) -> None:
             "not closed, or leave that column out of the layout."
         )
 
-# %% ../../nbs/ingest/15_staging.ipynb #4bb37b5a
+# %% ../../nbs/ingest/15_staging.ipynb #bea81c11
 def _times(stage: Stage, rows: pa.Table, filled: np.ndarray) -> dict[str, pa.Array]:
     """When each row happened and was known, in minutes, given the columns that it has `filled`."""
     minute = cells.HOUR // 60
@@ -137,6 +142,32 @@ def _times(stage: Stage, rows: pa.Table, filled: np.ndarray) -> dict[str, pa.Arr
         offsets = np.r_[0, filled.sum(1).cumsum()].astype(np.int32)
         each = pa.ListArray.from_arrays(offsets, times[filled], mask=pa.array(last == known))
     return {"minute": since / minute, "known": known, "cells_known": each, "last": last}
+
+
+def _earlier(stage: Stage, rows: pa.Table, database: duckdb.DuckDBPyConnection) -> pa.Array:
+    """What each row said before each of its late cells was known, where that made a difference."""
+    kind = EVENT_SCHEMA.field("earlier").type
+    if not (places := stage.reading.late):
+        return pa.nulls(len(rows), kind)
+    known = np.fmax(rows["known"].to_numpy(), rows["since"].to_numpy())
+    late = pc.list_flatten(rows["late"]).to_numpy().reshape(len(rows), -1)
+    moments = np.sort(np.c_[known, np.fmax(late, known[:, None])])
+    row, turn = (np.diff(moments, prepend=-np.inf) > 0).nonzero()
+    raw = pc.list_flatten(rows["raw"].take(row)).combine_chunks()
+    hidden = np.zeros((len(row), len(raw) // len(row)), bool)
+    hidden[:, places] = late[row] > moments[row, turn, None]
+    offsets = np.arange(0, len(raw) + 1, hidden.shape[1], dtype=np.int32)
+    raw = pa.ListArray.from_arrays(offsets, pc.if_else(hidden.ravel(), None, raw))
+    versions = pa.table({"raw": raw, "table": rows["table"].take(row)})
+    said, which, _ = replace(stage.reading, inspect=None)(versions, database)
+    said = said.select(MEANING)
+    same = said.to_pandas().groupby(list(MEANING), dropna=False).ngroup().to_numpy()[which]
+    [ended] = ((np.diff(row) == 0) & (np.diff(same) != 0)).nonzero()
+    until = moments[row, turn][ended + 1] / (cells.HOUR // 60)
+    states = said.take(which[ended]).add_column(0, "until", pa.array(until)).to_struct_array()
+    counts = np.bincount(row[ended], minlength=len(rows))
+    offsets = np.r_[0, counts.cumsum()].astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, states.combine_chunks(), mask=pa.array(counts == 0))
 
 
 def _order(table: pa.Table, *keys: str) -> np.ndarray:
@@ -163,6 +194,7 @@ def ordered_events(
                 about = {
                     "stay": place[rows["stay"].to_numpy()],
                     **_times(stage, rows, filled[which]),
+                    "earlier": _earlier(stage, rows, database),
                 }
                 uses.append(
                     pa.table(about | {"which": sum(map(len, texts)) + order.argsort()[which]})

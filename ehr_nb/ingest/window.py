@@ -5,12 +5,15 @@
 # %% auto #0
 __all__ = ['Window']
 
-# %% ../../nbs/ingest/00_window.ipynb #d5a9fee2
+# %% ../../nbs/ingest/00_window.ipynb #bd5d4558
+import math
 from dataclasses import dataclass
+
+import pandas as pd
 
 from ..base.errors import InputError, check_number
 
-# %% ../../nbs/ingest/00_window.ipynb #b8da78cb
+# %% ../../nbs/ingest/00_window.ipynb #4115562e
 @dataclass(frozen=True)
 class Window:
     """Which stays, events and outcomes count."""
@@ -20,16 +23,35 @@ class Window:
     prediction_hours: float = 48
     min_age: float = 18
     min_events: int = 5
+    now: pd.Timestamp | None = None
+
+    @property
+    def whole(self) -> bool:
+        """Whether each stay is observed for a time of its own: to its end, or until `now`."""
+        return self.observation_hours == math.inf or self.now is not None
 
     def __post_init__(self) -> None:
-        check_number("observation_hours", self.observation_hours, 0.001)
+        if self.observation_hours != math.inf:
+            check_number('observation_hours, unless it is "all",', self.observation_hours, 0.001)
         for name in ("min_stay_hours", "prediction_hours", "min_age"):
             check_number(name, getattr(self, name), 0)
-        check_number("min_events", self.min_events, 1, whole=True)
+        check_number("min_events", self.min_events, 0, whole=True)
+
+    def moment(self, zone: str | None, zoned: bool) -> pd.Timestamp:
+        """`now` on the tables' clock, which has a `zone`, or offsets if `zoned`, or neither."""
+        assert self.now
+        if self.now.tz is None and zone:
+            return self.now.tz_localize(zone, True, "shift_forward").tz_convert(None)
+        if not zone and zoned != (self.now.tz is not None):
+            raise InputError(
+                "Either now or the stays' times have a UTC offset, but not both. Write now as the "
+                "tables write their times, or name a time_zone in the layout."
+            )
+        return self.now.tz_convert(None) if self.now.tz else self.now
 
     def check_ends_in_stay(self) -> None:
         """Raise an `InputError` unless every stay that is kept outlasts the window."""
-        if self.min_stay_hours < self.observation_hours:
+        if self.min_stay_hours < self.observation_hours and not self.whole:
             raise InputError(
                 f"min_stay_hours ({self.min_stay_hours:g}) must be at least observation_hours "
                 f"({self.observation_hours:g}), or the window could include the end of a stay. "

@@ -151,7 +151,7 @@ class Architecture(TextEncoding):
         positions = self.max_tokens if self.flat else self.max_events * self.event_tokens
         return positions * self.width / (self.latent[0] * self.latent[1])
 
-# %% ../../nbs/models/20_architecture.ipynb #1ebdf175
+# %% ../../nbs/models/20_architecture.ipynb #4dbb43a1
 @dataclass(frozen=True)
 class Items(TextEncoding):
     """A network on fixed summaries of each item."""
@@ -169,7 +169,8 @@ class Timeline:
     """A network that follows a stay through time."""
 
     encoder: str = "cnn"
-    steps: int = 12  # into which the training window is cut
+    steps: int = 12  # into which the training window is cut, and how far ahead it forecasts
+    step_hours: float | None = None  # in place of that cut; 1 for whole stays
     width: int = 32
     layers: int = 4
     members: int = 6  # networks that are trained side by side, and averaged
@@ -181,6 +182,8 @@ class Timeline:
     def __post_init__(self) -> None:
         check_choice("encoder", self.encoder, ["cnn", "transformer"])
         _check_common(self)
+        if self.step_hours is not None:
+            check_number("step_hours", self.step_hours, 0.01)
 
 # %% ../../nbs/models/20_architecture.ipynb #b2dc851d
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Batch:
         texts = Ragged(codes[codes != 0], Rows(event.bincount()))
         return Batch(texts, Ragged(torch.arange(len(texts.rows)), Rows(opens.sum(1))))
 
-# %% ../../nbs/models/02_batches.ipynb #c062ac3f
+# %% ../../nbs/models/02_batches.ipynb #1fddaf4d
 def distinct(texts: pa.LargeListArray) -> tuple[pa.LargeListArray, Ints]:
     """The different rows of `texts`, and which of them each row is."""
     offsets = pa.py_buffer(texts.offsets.to_numpy() * 4)  # in bytes
@@ -96,6 +96,10 @@ class Arrays:
         """Where the records of some stays are, and the rows that they make."""
         rows = Rows(torch.from_numpy(self.lengths[stays]))
         return self.starts[stays][rows.row.numpy()] + rows.position.numpy(), rows
+
+    def cases(self, stays: Ints) -> Ints:
+        """The predictions that a batch of `stays` gives, by their places among those of all."""
+        return stays
 
     def batch(self, stays: Ints, hiding: Any = None) -> Any:
         """The stays at the given positions. In training, `hiding` has the network's settings."""

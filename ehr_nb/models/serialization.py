@@ -79,7 +79,7 @@ def _usage(events: pa.Table) -> Iterator[Usage]:
         uses = grouped(pa.table({"text": texts, "patient": patients}), ["text"])
         yield from ((text, count, some) for (text,), count, some in uses)
 
-# %% ../../nbs/models/05_serialization.ipynb #ec456617
+# %% ../../nbs/models/05_serialization.ipynb #c9bc958b
 def _running_sum(values: Ints, group: Ints) -> Ints:
     return pd.Series(values).groupby(group, sort=False).cumsum().to_numpy()
 
@@ -170,8 +170,11 @@ class Serializer:
         offsets = spelled.offsets.take(np.r_[0, ends])
         return pa.LargeListArray.from_arrays(offsets, spelled.values), np.unique(event[~fits])
 
-    def encode(self, events: pa.Table, limits: Limits, hours: float) -> Corpus:
-        """Tokenise the whole stays of one chunk of a cohort with a window of `hours`."""
+    def encode(self, events: pa.Table, limits: Limits, hours: float, asked: Any = None) -> Corpus:
+        """Tokenise the whole stays of one chunk of a cohort with a window of `hours`.
+
+        A stay has one prediction, at the end of that window, so nothing can be `asked`.
+        """
         texts, shortened = self._spell(events, limits.event_tokens)
         stay = np.unique(events["stay"].to_numpy(), return_inverse=True)[1]
         lengths = np.bincount(stay)
@@ -211,7 +214,7 @@ class Serializer:
         records["text"], records["brief"], records["name"] = which.reshape(3, -1)
         return ItemCorpus(texts, records, *counts)
 
-    def read(self, cohorts: Sequence[Cohort], limits: Limits) -> Corpus:
+    def read(self, cohorts: Sequence[Cohort], limits: Limits, labels: Any = ()) -> Corpus:
         """Tokenise every stay of the cohorts, in order."""
         parts = [
             self.encode(e, limits, c.observation_hours) for c in cohorts for _, e in c.chunks()

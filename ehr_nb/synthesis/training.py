@@ -24,7 +24,7 @@ from ..training.driver import Driver
 from ..training.settings import resolve
 from ..training.targets import Targets
 
-# %% ../../nbs/synthesis/12_training.ipynb #4b710308
+# %% ../../nbs/synthesis/12_training.ipynb #c5d5b783
 _SCORED = 200  # stays
 
 
@@ -44,10 +44,12 @@ def train_generator(driver: Driver, preset: str, settings: Mapping[str, Any]) ->
     """What `train` does for `task="generate"`."""
     architecture, schedule = resolve("generate", preset, settings)
     cohorts, training = driver.cohorts, driver.stays.iloc[driver.train]
+    for cohort in cohorts:
+        cohort.check_window("A generator")
     shared = [
         name
         for name, label in cohorts[0].labels.items()
-        if label.kind != "number" and all(name in c.labels for c in cohorts)
+        if label.kind != "number" and not label.timed and all(name in c.labels for c in cohorts)
     ]
     targets = Targets({name: cohorts[0].labels[name] for name in shared})
     for cohort in cohorts:

@@ -5,61 +5,96 @@
 # %% auto #0
 __all__ = ['boosted', 'boosted_features']
 
-# %% ../../nbs/training/11_boosting.ipynb #587bbfb0
+# %% ../../nbs/training/11_boosting.ipynb #33525af2
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from ..base.progress import tqdm
 from ..cohort.cohort import Cohort
 from ..models.batches import Ints
+from .hourly_features import common_items, hourly_features
 from .metrics import Floats
+from .numbers import LEVELS
 from .targets import Targets
 
-# %% ../../nbs/training/11_boosting.ipynb #16e68b81
-_LEAF = 20
+# %% ../../nbs/training/11_boosting.ipynb #a0cf233d
+_LEAF, _MOST_NUMBERS = 20, 2**27
+_TREES = frozendict(learning_rate=0.03, max_iter=300, max_depth=4, max_features=0.3)
+_TIMED = frozendict(learning_rate=0.04, max_depth=6, l2_regularization=100)
 
 
 def boosted(
-    cohorts: Sequence[Cohort],
+    cohorts: Sequence[Cohort], targets: Targets, cases: pd.DataFrame, quiet: bool = False
+) -> Floats:
+    """Predictions for the test split of `cases`, from trees fitted on their training split."""
+    if targets.timed:
+        items = common_items(cohorts)
+        trains = np.flatnonzero(cases["split"] == "train")  # of which a random part fits in memory
+        spare = np.random.default_rng(0).permutation(trains)[
+            _MOST_NUMBERS // (1 + 5 * len(items)) :
+        ]
+        cases = cases[~np.isin(np.arange(len(cases)), spare)]
+        features = hourly_features(cohorts, cases, items)
+    else:
+        features = pd.concat([cohort.keyed_features() for cohort in cohorts], ignore_index=True)
+    train, valid, test = (np.flatnonzero(cases["split"] == s) for s in ("train", "valid", "test"))
+    return boosted_features(features, targets, targets.matrix(cases), train, test, quiet, valid)
+
+
+def boosted_features(
+    features: pd.DataFrame,
     targets: Targets,
     truth: Floats,
     train: Ints,
     test: Ints,
-    quiet: bool = False,
+    quiet: bool,
+    valid: Ints | None = None,
 ) -> Floats:
-    """Probabilities for the stays `test`, from trees fitted on the stays `train`."""
-    features = pd.concat([cohort.keyed_features() for cohort in cohorts], ignore_index=True)
-    return boosted_features(features, targets, truth, train, test, quiet)
-
-
-def boosted_features(
-    features: pd.DataFrame, targets: Targets, truth: Floats, train: Ints, test: Ints, quiet: bool
-) -> Floats:
-    """`boosted`, given the stays' features."""
+    """`boosted`, given the features. The rows `valid` set the width of a number's interval."""
     is_count = features.columns.str.endswith("/count")
-    x = features.to_numpy(np.float32, copy=True)
-    np.copyto(x, 0, where=is_count & np.isnan(x))  # an item that only another cohort has
+    x = features.to_numpy(np.float32, copy=not targets.timed)
+    if not targets.timed:
+        np.copyto(x, 0, where=is_count & np.isnan(x))  # an item that only another cohort has
     present = np.where(is_count, x > 0, np.isfinite(x))
-    probability = np.empty((len(test), truth.shape[1]))
-    for i in tqdm(range(truth.shape[1]), "boosting", unit="class", disable=quiet, delay=2):
+    asked = test if valid is None or not targets.scales else np.r_[test, valid]
+    outputs = np.empty((len(asked), truth.shape[1]))
+    columns = [
+        (name, i, i - span.start)
+        for name, _, span in targets.spans()
+        for i in range(span.start, span.stop)
+    ]
+    for name, i, place in tqdm(columns, "boosting", unit="class", disable=quiet, delay=2):
         rows = train[np.isfinite(truth[train, i])]
         y, useful = truth[rows, i], np.flatnonzero(present[rows].sum(0) >= _LEAF)
-        probability[:, i] = y.mean()
-        if 0 < y.mean() < 1 and len(useful) and len(test):
-            trees = HistGradientBoostingClassifier(
-                learning_rate=0.03,
-                max_iter=300,
-                max_depth=4,
-                max_features=0.3,
-                min_samples_leaf=_LEAF,
-                early_stopping=False,
-                random_state=0,
-            ).fit(x[np.ix_(rows, useful)], y)
-            probability[:, i] = trees.predict_proba(x[np.ix_(test, useful)])[:, 1]
-    for _, label, span in targets.spans():
+        leaf = max(_LEAF, len(rows) // 2000 * targets.timed)
+        settings = dict(_TREES | (_TIMED if targets.timed else {}), min_samples_leaf=leaf)
+        settings |= dict(early_stopping=False, random_state=0)
+        if scale := targets.scales.get(name):
+            y = scale.inward(torch.tensor(y)).numpy()
+            trees = HistGradientBoostingRegressor(
+                loss="quantile", quantile=LEVELS[place], **settings
+            )
+        else:
+            trees = HistGradientBoostingClassifier(**settings)
+        outputs[:, i] = np.quantile(y, LEVELS[place]) if scale else y.mean()
+        if np.ptp(y) and len(useful) and len(asked):
+            trees.fit(x[np.ix_(rows, useful)], y)
+            own = x[np.ix_(asked, useful)]
+            outputs[:, i] = trees.predict(own) if scale else trees.predict_proba(own)[:, 1]
+    for name, label, span in targets.spans():
         if label.kind == "multiclass":
-            probability[:, span] /= probability[:, span].sum(1, keepdims=True)
-    return probability
+            outputs[:, span] /= outputs[:, span].sum(1, keepdims=True)
+        elif label.kind == "number":
+            raw, scale = torch.tensor(outputs[:, span]), replace(targets.scales[name], margin=0)
+            known = np.isfinite(y := truth[asked, span.start]) & (
+                np.arange(len(asked)) >= len(test)
+            )
+            if known.any():
+                scale = scale.calibrated(scale.outward(raw).numpy()[known], y[known])
+            outputs[:, span] = scale.outward(raw).numpy()
+    return outputs[: len(test)]

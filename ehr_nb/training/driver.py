@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Driver']
 
-# %% ../../nbs/training/13_driver.ipynb #7679e52f
+# %% ../../nbs/training/13_driver.ipynb #c57fc285
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +16,11 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from ..base.errors import InputError
+from ..base.errors import InputError, check_number
 from ..base.folders import check_target
+from ..cohort.moments import Window
 from ..cohort.origins import check_same_splits, origins, pooled_stays
+from ..cohort.storage import stored_hours
 from ..cohort.views import Source, as_cohort
 from ..models.ragged import moved
 from .checkpoints import Checkpoint
@@ -27,7 +29,7 @@ from .diagnostics import DIVERGED, count_flops
 from .loop import Collate, Progress, Trainer
 from .run import FILES, MANIFEST, Run
 
-# %% ../../nbs/training/13_driver.ipynb #757468d5
+# %% ../../nbs/training/13_driver.ipynb #99427105
 class Driver:
     """One call to `train`. `earlier` are the origins of any run that it starts from."""
 
@@ -38,10 +40,16 @@ class Driver:
         device: str = "auto",
         quiet: bool = False,
         earlier: Sequence[Any] = (),
+        at_hours: float | None = None,
     ) -> None:
         self.device, self.quiet = pick_device(device), quiet
         several: Sequence[Any] = cohort if isinstance(cohort, list | tuple) and cohort else [cohort]
         self.cohorts = list(map(as_cohort, several))
+        if at_hours is not None:
+            check_number("at_hours", at_hours, 0.001)
+            if at_hours > min(cohort.observation_hours for cohort in self.cohorts):
+                raise InputError(f"at_hours={at_hours:g} is beyond the cohort's observation_hours.")
+            self.cohorts = [Window(cohort, at_hours) for cohort in self.cohorts]
         self.stays, self.origins = pooled_stays(self.cohorts), [*earlier, *origins(*self.cohorts)]
         check_same_splits(self.origins)
         self.train, self.valid, self.test = (
@@ -99,6 +107,7 @@ class Driver:
             "stopped_by": stops[-1],
             "problems": [DIVERGED] * ("divergence" in stops) + problems,
             "cohorts": self.origins,
+            "hours": stored_hours(max(cohort.observation_hours for cohort in self.cohorts)),
         }
         if self.out:
             run.save(self.out)

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['EncoderRun']
 
-# %% ../../nbs/training/10_encoder_run.ipynb #9ea7757b
+# %% ../../nbs/training/10_encoder_run.ipynb #985a0ed2
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import batched
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,20 +19,24 @@ import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor
+lazy from matplotlib.figure import Figure
 
-from ..base.errors import InputError
+from ..base.errors import InputError, check_choice, check_number
 from ..base.progress import tqdm
 from ..cohort.cohort import Cohort
+from ..cohort.items import EVENT_SCHEMA
 from ..cohort.labels import labels_to_json
+from ..cohort.moments import ARRIVING, Window, as_of, check_timed, regular_times
 from ..cohort.origins import check_same_splits, origins
+from ..cohort.storage import OBSERVED
 from ..cohort.views import Source, as_cohort
-from ..models.batches import Ints
-from ..models.ragged import moved
 from ..models.transformer_encoder import TransformerEncoder
 from .accuracy import accuracies
 from .devices import seeded
 from .explanations import item_effects, one_stay
+from .familiarity import Profile, renamed
 from .forecasting import Forecaster
+from .metrics import Floats
 from .objectives import NO_PREDICTOR, Objective, Reconstruction
 from ehr_nb.training.run import (
     VOCABULARY,
@@ -44,8 +47,9 @@ from ehr_nb.training.run import (
 )
 from .settings import METHODS, from_settings, model_of
 from .targets import Targets
+lazy from .curves import draw_risk
 
-# %% ../../nbs/training/10_encoder_run.ipynb #d49efbbe
+# %% ../../nbs/training/10_encoder_run.ipynb #b3aee36e
 _EVENTS_AT_ONCE = 100_000
 
 
@@ -56,6 +60,7 @@ class EncoderRun(Run):
     targets: Targets
     serializer: Any  # its method's reader of cohorts
     network: Objective
+    profile: Profile | None = None  # of the training split; 0.2.0 kept none
 
     def __repr__(self) -> str:
         return f"Run({self.task}: {model_of(self.architecture)}, {self.architecture.encoder})"
@@ -69,54 +74,113 @@ class EncoderRun(Run):
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    def batches(
-        self, cohort: Cohort, wanted: NDArray[np.bool] | None = None
-    ) -> Iterator[tuple[Ints, Any]]:
-        """The cohort's stays, or the `wanted` ones, in order: their positions and their batch."""
-        windows = {trained["hours"] for trained in self.summary.get("cohorts", [])}
-        if windows and min(abs(hours / cohort.observation_hours - 1) for hours in windows) > 0.05:
-            warnings.warn(
-                f"This run was trained on windows of {max(windows):g} hours, and the cohort has "
-                f"{cohort.observation_hours:g}. Prepare it with the same observation_hours.",
-                stacklevel=4,
+    @property
+    def window(self) -> float:
+        """The hours of each stay that the run was trained on; infinite for whole stays."""
+        own = [trained["hours"] for trained in self.summary.get("cohorts", [])]
+        hours = self.summary.get("hours") or max(own, default="all")
+        return np.inf if hours == "all" else float(hours)
+
+    def opened(
+        self,
+        source: Source,
+        rename: Mapping[str, str] | None = None,
+        check: bool = False,
+        timed: bool = False,
+    ) -> Cohort:
+        """The cohort as the run reads it. `timed` predictions are made at times that are given."""
+        cohort, follows = as_cohort(source), isinstance(self.network, Forecaster)
+        if timed and not follows:
+            raise InputError("Only model='timeline' can predict at a time of your choice.")
+        if timed or self.targets.timed:
+            check_timed(cohort)
+        cohort = renamed(cohort, rename) if rename else cohort
+        if check and self.profile:
+            self.profile.check(cohort)
+        if self.window == np.inf:
+            return cohort
+        hours, is_ward = cohort.observed / 60 / self.window, "now" in cohort.settings
+        if is_ward and not follows and hours.min() < 0.95:
+            raise InputError(
+                f"This run needs {self.window:g} hours of each stay, and some have had fewer. "
+                "model='timeline' gives the risk at any moment."
             )
-        wanted = np.ones(len(cohort), bool) if wanted is None else wanted
-        with tqdm(total=int(wanted.sum()), unit="stay", delay=3, leave=False) as bar:
-            for stays, events in cohort.chunks(_EVENTS_AT_ONCE):
-                corpus = self.serializer.encode(events, self.architecture, cohort.observation_hours)
-                for rows in batched(
-                    np.flatnonzero(wanted[stays]), self.schedule.batch_size, strict=False
+        if OBSERVED in cohort.keep and not (follows and (timed or is_ward)):
+            cohort = Window(cohort, self.window)  # what follows would give the outcome away
+        longest = cohort.observed.max() / 60
+        if longest > 1.05 * self.window or (not follows and longest < 0.95 * self.window):
+            warnings.warn(
+                f"This run was trained on windows of {self.window:g} hours, and is given up to "
+                f"{longest:.0f}. Prepare the cohort with the same observation_hours.",
+                stacklevel=3,
+            )
+        return cohort
+
+    def batches(self, cohort: Cohort, cases: pd.DataFrame | None = None) -> Iterator[Any]:
+        """The batches for `cases`, each a `stay` and a `minute`. By default, each stay's last."""
+        cases = (cohort.cases() if cases is None else cases)[["stay", "minute"]]
+        needs = ARRIVING if isinstance(self.network, Forecaster) else EVENT_SCHEMA.names[1:]
+        with tqdm(total=len(cohort), unit="stay", delay=3, leave=False) as bar:
+            for stays, events in cohort.chunks(_EVENTS_AT_ONCE, columns=needs):
+                if len(
+                    own := cases.iloc[slice(*cases["stay"].searchsorted([stays.start, stays.stop]))]
                 ):
-                    yield (
-                        stays.start + np.array(rows),
-                        moved(corpus.batch(np.array(rows)), self.device),
-                    )
-                    bar.update(len(rows))
+                    yield from self._batches(events, cohort.observation_hours, own)
+                bar.update(len(stays))
+
+    def _batches(self, events: pa.Table, hours: float, cases: pd.DataFrame) -> Iterator[Any]:
+        corpus = self.serializer.encode(events, self.architecture, hours, cases)
+        stays = cases["stay"].unique() - events["stay"][0].as_py()
+        yield from corpus.batches(stays, self.schedule.batch_size, self.device)
 
     @torch.no_grad()
-    def _apply(self, f: Callable[[Any], Tensor], cohort: Cohort) -> NDArray[np.float32]:
-        result = np.empty(0, np.float32)
-        for stays, batch in self.batches(cohort):
-            values = f(batch).cpu().numpy()
-            if not len(result):
-                result = np.empty((len(cohort), *values.shape[1:]), np.float32)
-            result[stays] = values
+    def _apply(
+        self, f: Callable[[Any], Tensor], batches: Iterable[Any], n: int
+    ) -> NDArray[np.float32]:
+        result, done = np.empty((0, len(self.targets.columns)), np.float32), 0
+        for values in map(f, batches):
+            result = result if done else np.empty((n, *values.shape[1:]), np.float32)
+            result[done : (done := done + len(values))] = values.cpu().numpy()
         return result
 
     def encode(self, cohort: Source) -> NDArray[np.float32]:
-        return self._apply(self.network.latent, as_cohort(cohort))
+        cohort = self.opened(cohort)
+        return self._apply(self.network.latent, self.batches(cohort), len(cohort))
 
-    def predict(self, cohort: Source) -> pd.DataFrame:
-        cohort, columns = as_cohort(cohort), self.targets.columns
-        values = self._apply(self.network.probabilities, cohort)
-        return pd.DataFrame(values, pd.Index(cohort.stays["stay_id"]), columns, dtype=float)
+    def predicted(self, batches: Iterable[Any], n: int) -> Floats:
+        """The `n` predictions that some batches give."""
+        if not self.targets.labels:
+            raise InputError(NO_PREDICTOR)
+        return self._apply(self.network.probabilities, batches, n).astype(float)
 
-    def evaluate(self, cohort: Source) -> dict[str, float]:
-        cohort = as_cohort(cohort)
+    def predict(
+        self,
+        cohort: Source,
+        *,
+        every_hours: float | None = None,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> pd.DataFrame:
+        cohort = self.opened(cohort, rename, check, every_hours is not None)
+        timed = [n for n in self.targets.labels if n in cohort.labels and cohort.labels[n].timed]
+        if every_hours is None:
+            cases = cohort.cases(timed * self.targets.timed)
+        else:
+            cases = regular_times(cohort.observed, every_hours)
+        index = pd.Index(cohort.stays["stay_id"]).take(cases["stay"].to_numpy())
+        if every_hours or (timed and self.targets.timed):
+            index = pd.MultiIndex.from_arrays([index, cases["minute"]])
+        values = self.predicted(self.batches(cohort, cases), len(cases))
+        return pd.DataFrame(values, index, self.targets.columns, dtype=float)
+
+    def evaluate(
+        self, cohort: Source, *, rename: Mapping[str, str] | None = None, check: bool = True
+    ) -> dict[str, float]:
+        cohort = self.opened(cohort, rename, check and bool(self.targets.labels))
         check_same_splits([*self.summary.get("cohorts", []), *origins(cohort)])
-        is_test = (cohort.stays["split"] == "test").to_numpy(bool)
         self.targets.check(cohort.labels)
-        return self.score((b for _, b in self.batches(cohort, is_test)), cohort.stays[is_test])
+        cases = cohort.cases(list(self.targets.labels)).query("split == 'test'")
+        return self.score(self.batches(cohort, cases), cases)
 
     @torch.no_grad()
     def score(
@@ -127,32 +191,60 @@ class EncoderRun(Run):
             return accuracies(((b, self.network.read(b)) for b in batches), commonest)
         if isinstance(self.network, Forecaster) and not self.targets.labels:
             return self.network.errors(batches)
-        parts = [self.network.probabilities(batch).cpu().numpy() for batch in batches]
-        return self.targets.metrics(
-            stays, np.vstack([np.empty((0, len(self.targets.columns))), *parts])
-        )
+        return self.targets.metrics(stays, self.predicted(batches, len(stays)))
 
-    def explain(self, cohort: Source, stay_id: int | str) -> pd.DataFrame:
-        cohort = as_cohort(cohort)
-        return self.effects(one_stay(cohort, stay_id), cohort.observation_hours)
+    def explain(
+        self,
+        cohort: Source,
+        stay_id: int | str,
+        *,
+        at_hours: float | None = None,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> pd.DataFrame:
+        cohort = self.opened(cohort, rename, check, at_hours is not None)
+        events = one_stay(cohort, stay_id)
+        minute = cohort.observed[events["stay"][0].as_py()]
+        if at_hours is not None:
+            check_number("at_hours", at_hours, 0)
+            if 60 * at_hours > minute + 1e-6:
+                raise InputError(f"That stay was not observed for at_hours={at_hours:g}.")
+            events, minute = as_of(events, 60 * at_hours), 60 * at_hours
+        return self.effects(events, cohort.observation_hours, minute)
 
-    @torch.no_grad()
-    def effects(self, events: pa.Table, hours: float) -> pd.DataFrame:
-        """`explain`, for the events of one stay."""
+    def effects(self, events: pa.Table, hours: float, minute: float) -> pd.DataFrame:
+        """`explain` at a `minute`, for one stay's events. Its cohort has a window of `hours`."""
+
+        def probabilities(variants: pa.Table) -> Floats:
+            cases = pd.DataFrame({"stay": variants["stay"].unique(), "minute": minute})
+            return self.predicted(self._batches(variants, hours, cases), len(cases))
+
         if not self.targets.labels:
             raise InputError(NO_PREDICTOR)
-        predict, size = self.network.probabilities, self.schedule.batch_size
-
-        def probabilities(variants: pa.Table) -> NDArray[np.float32]:
-            corpus = self.serializer.encode(variants, self.architecture, hours)
-            batches = corpus.batches(np.arange(len(corpus)), size, self.device)
-            return torch.cat([predict(batch) for batch in batches]).cpu().numpy()
-
         return item_effects(events, probabilities, self.targets.columns)
+
+    def plot_risk(
+        self,
+        cohort: Source,
+        stay_id: int | str,
+        label: str | None = None,
+        *,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> Figure:
+        cohort = self.opened(cohort, rename, check, timed=True)
+        events = one_stay(cohort, stay_id)
+        stay = events["stay"][0].as_py()
+        end, columns = cohort.observed[stay], self.targets.columns
+        cases = pd.DataFrame({"stay": stay, "minute": np.r_[np.arange(60, end, 60), end]})
+        values = self.predicted(self._batches(events, cohort.observation_hours, cases), len(cases))
+        check_choice("label", label := label or columns[0], columns)
+        curve = pd.DataFrame(values, cases["minute"] / 60, columns)
+        return draw_risk(curve, label, label in self.targets.scales, events, self.serializer.ranks)
 
     @torch.no_grad()
     def attention(self, cohort: Source, stay_id: int | str) -> NDArray[np.float32]:
-        cohort, encoder = as_cohort(cohort), self.network.encoder
+        cohort, encoder = self.opened(cohort), self.network.encoder
         if (
             not isinstance(getattr(encoder, "stay", None), TransformerEncoder)
             or self.architecture.flat
@@ -171,7 +263,12 @@ class EncoderRun(Run):
     def _write(self, folder: Path) -> dict[str, Any]:
         (folder / WEIGHTS).write_bytes(save(self.network.state_dict()))
         self.serializer.vocabulary.tokenizer.save(str(folder / VOCABULARY))
-        return {"labels": labels_to_json(self.targets.labels), **self.serializer.to_json()}
+        return {
+            "labels": labels_to_json(self.targets.labels),
+            "scales": {name: asdict(scale) for name, scale in self.targets.scales.items()},
+            "profile": self.profile and asdict(self.profile),
+            **self.serializer.to_json(),
+        }
 
     @classmethod
     def _read(cls, folder: Path, manifest: Mapping[str, Any], device: torch.device) -> Self:
@@ -184,4 +281,5 @@ class EncoderRun(Run):
         with seeded(torch.device("cpu"), 0):
             network = build(architecture, len(serializer.vocabulary), targets)
         network.load_state_dict(load_file(folder / WEIGHTS))
-        return cls(architecture, schedule, targets, serializer, network.to(device).eval())
+        profile = Profile(**own) if (own := manifest.get("profile")) else None
+        return cls(architecture, schedule, targets, serializer, network.to(device).eval(), profile)

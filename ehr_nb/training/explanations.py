@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ..base.errors import InputError
 from ..cohort.cohort import Cohort
 
-# %% ../../nbs/training/08_explanations.ipynb #b34ab438
+# %% ../../nbs/training/08_explanations.ipynb #d5109a44
 def one_stay(cohort: Cohort, stay_id: int | str) -> pa.Table:
     """The events of one stay."""
     found = np.flatnonzero(cohort.stays["stay_id"].astype(str) == str(stay_id))
@@ -28,7 +28,7 @@ def one_stay(cohort: Cohort, stay_id: int | str) -> pa.Table:
 
 def item_effects(
     events: pa.Table,
-    probabilities: Callable[[pa.Table], NDArray[np.float32]],
+    probabilities: Callable[[pa.Table], NDArray[np.floating]],
     columns: Sequence[str],
 ) -> pd.DataFrame:
     """A row an item of one stay, largest effect first. NaN if the stay has no other item."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['forecast_truth', 'Forecaster']
 
-# %% ../../nbs/training/03_forecasting.ipynb #99ad047a
+# %% ../../nbs/training/03_forecasting.ipynb #b498a488
 from collections.abc import Iterable
 
 import torch
@@ -13,33 +13,36 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..models.architecture import Timeline
+from ..models.ragged import Ragged, take
 from ..models.steps import Steps
 from ..models.timeline import Linears, TimelineEncoder
 from .metrics import Floats
 from .objectives import Objective
 from .targets import Targets
 
-# %% ../../nbs/training/03_forecasting.ipynb #7b14e476
-def forecast_truth(batch: Steps) -> tuple[Tensor, Tensor]:
-    """For all steps but the last: the `(stays, steps, 3 * items)` truths, and their weights."""
-    ranks, known = batch.ranks[:, 1:].nan_to_num(), batch.ranks[:, 1:].isfinite().float()
-    total, count = (own.flip(1).cumsum(1).flip(1) for own in (ranks, known))
-    step = torch.arange(1, batch.ranks.shape[1], device=ranks.device)
-    inside = (step < batch.ends[:, None])[..., None].expand_as(ranks)
-    parts = [(known, 0.5), (count > 0, 0.5), (inside, 0.05)]
-    weights = [share * own / own.sum().clamp(min=1) for own, share in parts]
-    return torch.cat([ranks, total / count.clamp(min=1), batch.seen[:, 1:]], 2), torch.cat(
-        weights, 2
+# %% ../../nbs/training/03_forecasting.ipynb #e94b1843
+def forecast_truth(batch: Steps, horizon: int) -> tuple[Tensor, Tensor]:
+    """For each step: the `(steps, 3 * items)` truths, and their weights."""
+    rows, known = batch.ends.rows, batch.ranks.isfinite()
+    here, left = (
+        torch.arange(len(known), device=known.device),
+        rows.lengths[rows.row] - rows.position - 1,
     )
+    sums = torch.stack([batch.ranks.nan_to_num(), known, batch.seen]).double().cumsum(1)
+    ranks, known, seen = (sums[:, here + left.clamp(max=1)] - sums).float()
+    total, count = (sums[:2, here + left.clamp(max=horizon)] - sums[:2]).float()
+    parts = [(known, 0.5), (count > 0, 0.5), ((left > 0)[:, None].expand_as(seen), 0.05)]
+    weights = [share * own / own.sum().clamp(min=1) for own, share in parts]
+    return torch.cat([ranks, total / count.clamp(min=1), seen], 1), torch.cat(weights, 1)
 
-# %% ../../nbs/training/03_forecasting.ipynb #758361e9
+# %% ../../nbs/training/03_forecasting.ipynb #85e608c2
 class Forecaster(Objective):
     """The timeline network, with a head for forecasts and one for any labels."""
 
     def __init__(self, settings: Timeline, vocabulary: int, targets: Targets) -> None:
         super().__init__()
         members, width = settings.members, settings.width
-        self.targets, self.weight = targets, settings.forecasting
+        self.targets, self.weight, self.horizon = targets, settings.forecasting, settings.steps
         self.encoder = TimelineEncoder(settings, vocabulary)
         self.ahead = nn.Parameter(torch.randn(members, 3, width, width + 1) * 0.1 / width**0.5)
         if targets.labels:
@@ -52,33 +55,43 @@ class Forecaster(Objective):
 
     def _forecasts(self, states: Tensor, items: Tensor, batch: Steps) -> Tensor:
         """The logits of `forecast_truth`, for each member. An item's text gives its weights."""
-        heads = (items[: batch.ranks.shape[2]] @ self.ahead).flatten(1, 2).mT
-        now = states[:, :, :-1, : items.shape[1]]
-        logits = torch.baddbmm(heads[:, -1:], now.flatten(1, 2), heads[:, :-1])
-        return torch.unflatten(logits, 1, now.shape[1:3]).float()
+        heads = (items[: batch.ranks.shape[1]] @ self.ahead).flatten(1, 2).mT
+        now = states[:, :, : items.shape[1]].index_select(1, batch.ends.values)
+        return torch.baddbmm(heads[:, -1:], now, heads[:, :-1]).float()
 
     def _forecast_loss(self, states: Tensor, items: Tensor, batch: Steps) -> Tensor:
-        logits, (truth, weight) = self._forecasts(states, items, batch), forecast_truth(batch)
+        logits, (truth, weight) = (
+            self._forecasts(states, items, batch),
+            forecast_truth(batch, self.horizon),
+        )
         return ((F.softplus(logits) - logits * truth) * weight).sum() / len(logits)
 
     def forward(self, batch: Steps, truth: Tensor) -> Tensor:
         states, items = self.encoder(batch)
         if not self.targets.labels:
             return self._forecast_loss(states, items, batch)
-        logits = self.classifier["head"](states)  # (members, stays, steps, columns)
-        step = torch.arange(1, 1 + logits.shape[2], device=logits.device)
-        weight = step * (step <= batch.ends[:, None])
-        weight = (weight / weight.float().mean(1, keepdim=True)).expand(logits.shape[:3])
-        truth = truth[:, None].expand_as(logits)
-        loss = self.targets.loss(logits.flatten(0, 2), truth.flatten(0, 2), weight.flatten())
+        logits, (step, rows) = (
+            self.classifier["head"](states),
+            batch.step,
+        )  # (members, moments, columns)
+        if self.targets.timed:
+            logits, weight = logits.index_select(1, batch.asked), truth.new_ones(len(truth))
+        else:
+            weight, truth = (
+                (step + 1.0) / Ragged(step[:, None] + 1, rows).mean()[rows.row, 0],
+                truth[rows.row],
+            )
+        members = len(logits)
+        loss = self.targets.loss(
+            logits.flatten(0, 1), truth.repeat(members, 1), weight.repeat(members)
+        )
         if self.training and self.weight:  # it adds its gradient, but not its value
             more = self.weight * self._forecast_loss(states, items, batch)
             loss = loss + (more - more.detach())
         return loss
 
     def latent(self, batch: Steps) -> Tensor:
-        states: Tensor = self.encoder(batch)[0].transpose(0, 1)
-        return states[torch.arange(len(states), device=states.device), :, batch.ends - 1]
+        return take(self.encoder(batch)[0].transpose(0, 1), batch.asked)
 
     def probabilities(self, batch: Steps) -> Tensor:
         if not self.targets.labels:
@@ -90,11 +103,11 @@ class Forecaster(Objective):
         """The mean error of the next step's ranks, beside that of guessing the median."""
         sums = torch.zeros(3)
         for batch in batches:
-            truth = batch.ranks[:, 1:]
+            (truth, weight), n = forecast_truth(batch, 1), batch.ranks.shape[1]
             states, items = self.encoder(batch)
-            guess = self._forecasts(states, items, batch).mean(0).sigmoid()
-            errors = [guess[..., : truth.shape[2]] - truth, 0.5 - truth, truth.isfinite().float()]
-            sums += torch.stack([own.abs().nansum() for own in errors]).cpu()
+            truth, guess = truth[:, :n], self._forecasts(states, items, batch).mean(0).sigmoid()
+            errors = torch.stack([guess[:, :n] - truth, 0.5 - truth, torch.ones_like(truth)])
+            sums += (errors.abs() * (weight[:, :n] > 0)).sum((1, 2)).cpu()
         return {
             "forecast_error": float(sums[0] / sums[2]),
             "baseline_error": float(sums[1] / sums[2]),

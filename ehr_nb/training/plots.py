@@ -22,7 +22,6 @@ from ..base.errors import check_choice
 from ..base.figures import literal, panels
 from ..base.patients import MIN_PATIENTS
 from ..cohort.cohort import Cohort
-from ..cohort.views import Subset
 from .encoder_run import EncoderRun
 from .metrics import Floats
 from .run import Run
@@ -85,21 +84,42 @@ def plot_accuracy(run: EncoderRun) -> None:
     ax.patches[-1].set_color("grey")
     ax.set(xlim=(0, 1.12))
 
-# %% ../../nbs/training/15_plots.ipynb #67fede12
+# %% ../../nbs/training/15_plots.ipynb #f7ca917a
 def _test_pairs(run: EncoderRun, cohort: Cohort) -> Iterator[tuple[str, Floats, Floats]]:
-    if not (cohort.stays["split"] == "test").any():
-        return
-    test = Subset(cohort, "test", len(cohort))
-    truth, probability = run.targets.matrix(test.stays), run.predict(test).to_numpy()
+    cohort = run.opened(cohort)
+    cases = cohort.cases(list(run.targets.labels)).query("split == 'test'")
+    truth, predicted = (
+        run.targets.matrix(cases),
+        run.predicted(run.batches(cohort, cases), len(cases)),
+    )
     for name, _, span in run.targets.spans():
         rows = np.isfinite(truth[:, span.start])
-        yield name, truth[rows, span].ravel(), probability[rows, span].ravel()
+        yield name, truth[rows, span], predicted[rows, span]
+
+
+def _plot_number(name: str, truth: Floats, predicted: Floats) -> None:
+    rows = pd.DataFrame(np.c_[truth[:, 0], predicted], columns=["truth", "guess", "low", "high"])
+    bins = int(np.clip(len(rows) // 20, 1, 10))
+    groups = rows.groupby(rows["guess"].rank(method="first") * bins // (len(rows) + 1)).median()
+    [ax] = panels(4.5, 3.5)
+    ax.fill_between(groups["guess"], groups["low"], groups["high"], alpha=0.2, label="80% interval")
+    ax.plot(groups["guess"], groups["guess"], color="grey", ls=":")
+    ax.plot(groups["guess"], groups["truth"], "o-", label="observed median")
+    ax.set(title=literal(name), xlabel="predicted", ylabel="observed")
+    ax.legend(frameon=False)
 
 
 def plot_predictions(run: EncoderRun, cohort: Cohort) -> None:
-    """ROC and calibration curves of each label, on the test split."""
+    """ROC and calibration curves of each label, on the test split. A number has its own."""
+    pairs = list(_test_pairs(run, cohort))
+    for pair in (pair for pair in pairs if pair[0] in run.targets.scales):
+        _plot_number(*pair)
+    if not (
+        pairs := [(n, t.ravel(), p.ravel()) for n, t, p in pairs if n not in run.targets.scales]
+    ):
+        return
     roc, calibration = panels(8, 3.8, columns=2)
-    for name, truth, probability in _test_pairs(run, cohort):
+    for name, truth, probability in pairs:
         if len(np.unique(truth)) < 2:
             roc.plot([], [], label=f"{literal(name)}: undefined, one class")
             calibration.plot([], [])
@@ -116,7 +136,7 @@ def plot_predictions(run: EncoderRun, cohort: Cohort) -> None:
     for ax in (roc, calibration):
         ax.plot([0, 1], [0, 1], color="grey", ls=":", zorder=0)
 
-# %% ../../nbs/training/15_plots.ipynb #d3e10e17
+# %% ../../nbs/training/15_plots.ipynb #da063db1
 def _largest(effects: pd.Series, top: int) -> pd.Series:
     values = effects.sort_values(key=abs, ascending=False).head(top)
     return values.set_axis([f"{str(item)[:40]} ({table})" for table, item in values.index])
@@ -137,6 +157,7 @@ def plot_effects(effects: pd.DataFrame, column: str | None = None, top: int = 12
 
 def typical_effects(run: EncoderRun, cohort: Cohort, stays: int = 30) -> pd.DataFrame:
     """Each item's mean absolute effect, in the first test stay of up to `stays` patients."""
+    cohort = run.opened(cohort)
     wanted = cohort.stays.query("split == 'test'").drop_duplicates("patient_id").index[:stays]
     found = [
         pd.DataFrame(
@@ -147,7 +168,9 @@ def typical_effects(run: EncoderRun, cohort: Cohort, stays: int = 30) -> pd.Data
         for stay in (stay for stay in wanted if stay in rows):
             found.append(
                 run.effects(
-                    events.filter(events["stay"].to_numpy() == stay), cohort.observation_hours
+                    events.filter(events["stay"].to_numpy() == stay),
+                    cohort.observation_hours,
+                    cohort.observed[stay],
                 )
             )
     by_item = pd.concat(found).abs().groupby(level=[0, 1])
@@ -161,7 +184,7 @@ def plot_typical_effects(run: EncoderRun, cohort: Cohort, top: int = 12) -> None
     if values.empty:
         print(f"No item is shared by {MIN_PATIENTS} test patients.")
     else:
-        _bars(values, ".3f", f"mean change in the probability of {literal(column)}").margins(x=0.15)
+        _bars(values, ".3f", f"mean change in the prediction of {literal(column)}").margins(x=0.15)
 
 
 def plot_attention(weights: NDArray[np.float32]) -> None:

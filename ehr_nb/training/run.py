@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'MANIFEST', 'WEIGHTS', 'VOCABULARY', 'GRAMMAR', 'FILES', 'read_targets', 'read_vocabulary', 'Run']
 
-# %% ../../nbs/training/09_run.ipynb #843b36ab
+# %% ../../nbs/training/09_run.ipynb #157b8842
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
+lazy from matplotlib.figure import Figure
 
 from ..base.errors import InputError
 from ..base.folders import SEAL, damaged, publishing, read_manifest, write_manifest
@@ -28,11 +29,12 @@ from ..cohort.labels import labels_from_json
 from ..cohort.views import Source
 from ..models.vocabulary import Vocabulary
 from .devices import pick_device
+from .numbers import Scale
 from .objectives import NO_PREDICTOR
 from .settings import Schedule, flat_settings
 from .targets import Targets
 
-# %% ../../nbs/training/09_run.ipynb #1fd10c9e
+# %% ../../nbs/training/09_run.ipynb #627b90a6
 FORMAT = 2
 MANIFEST, WEIGHTS, VOCABULARY, GRAMMAR = FILES = (
     "run.json",
@@ -44,7 +46,8 @@ MANIFEST, WEIGHTS, VOCABULARY, GRAMMAR = FILES = (
 
 def read_targets(manifest: Mapping[str, Any]) -> Targets:
     """The labels in a `run.json`."""
-    return Targets(labels_from_json(manifest["labels"]))
+    scales = {name: Scale(**own) for name, own in manifest.get("scales", {}).items()}
+    return Targets(labels_from_json(manifest["labels"]), scales)
 
 
 def read_vocabulary(folder: Path) -> Vocabulary:
@@ -78,15 +81,49 @@ class Run(ABC):
     def encode(self, cohort: Source) -> NDArray[np.float32]:
         """The `(stays, t, c)` latents, in the order of `cohort.stays`."""
 
-    def predict(self, cohort: Source) -> pd.DataFrame:
-        """Probabilities by `stay_id`: a column a binary label, and `label/class` for the others."""
+    def predict(
+        self,
+        cohort: Source,
+        *,
+        every_hours: float | None = None,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> pd.DataFrame:
+        """Predictions by `stay_id`: a column a binary label, and `label/class` for other classes.
+
+        A number also has `label/low` and `label/high`. For timed labels, or with `every_hours`, the
+        index has the `minute` too. `rename` maps the cohort's items to those that the run knows.
+        `check=False` accepts a cohort that is unlike the one that the run was trained on.
+        """
         raise InputError(NO_PREDICTOR)
 
-    def explain(self, cohort: Source, stay_id: int | str) -> pd.DataFrame:
-        """How much each item of a stay adds to each probability, against leaving the item out."""
+    def explain(
+        self,
+        cohort: Source,
+        stay_id: int | str,
+        *,
+        at_hours: float | None = None,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> pd.DataFrame:
+        """How much each item of a stay adds to each prediction, against leaving the item out."""
         raise InputError(NO_PREDICTOR)
 
-    def evaluate(self, cohort: Source) -> dict[str, float]:
+    def plot_risk(
+        self,
+        cohort: Source,
+        stay_id: int | str,
+        label: str | None = None,
+        *,
+        rename: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> Figure:
+        """Draw one stay's prediction at each hour, over its events."""
+        raise InputError(NO_PREDICTOR)
+
+    def evaluate(
+        self, cohort: Source, *, rename: Mapping[str, str] | None = None, check: bool = True
+    ) -> dict[str, float]:
         """The figures of `metrics` on another cohort's test split, without the baselines."""
         raise InputError("To judge a generator, give its stays to ehr_nb.fidelity.")
 

@@ -6,7 +6,7 @@
 __all__ = ['METHODS', 'SETTINGS', 'Schedule', 'Method', 'names_of', 'model_of', 'flat_settings', 'plain', 'from_settings',
            'resolve', 'check_device', 'check_settings']
 
-# %% ../../nbs/training/04_settings.ipynb #3f4a4300
+# %% ../../nbs/training/04_settings.ipynb #08513dde
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -28,7 +28,7 @@ from ehr_nb.models.architecture import (
 )
 from ..models.plans import PIECES
 lazy from ..models.serialization import Serializer
-lazy from ..models.steps import StepReader
+lazy from ..models.step_reader import StepReader
 lazy from .forecasting import Forecaster
 lazy from .objectives import build
 

@@ -6,7 +6,7 @@
 __all__ = ['describe_cohort', 'account_table', 'describe_labels', 'describe_run', 'with_interval', 'prediction_table', 'about',
            'result']
 
-# %% ../../nbs/training/16_summaries.ipynb #99854fd4
+# %% ../../nbs/training/16_summaries.ipynb #562fd52c
 import math
 from collections.abc import Iterable
 from itertools import product
@@ -17,16 +17,18 @@ import pandas as pd
 from ..base.pages import Prose
 from ..cohort.cohort import Cohort
 from .encoder_run import EncoderRun
-from .metrics import METRICS
+from .metrics import METRICS, NUMBER_METRICS
 from .run import Run
 
-# %% ../../nbs/training/16_summaries.ipynb #2e2e265d
+# %% ../../nbs/training/16_summaries.ipynb #33e4c6ef
 def describe_cohort(cohort: Cohort) -> Prose:
     """What data this is."""
     splits = cohort.stays["split"].value_counts()
+    window = f" in their first {cohort.observation_hours:g} hours"
     text = (
-        f"{len(cohort):,} {cohort.kind} ICU stays, with {cohort.n_events:,} events in their first "
-        f"{cohort.observation_hours:g} hours. Split by patient, {splits.get('train', 0):,} stays "
+        f"{len(cohort):,} {cohort.kind} ICU stays, with {cohort.n_events:,} events"
+        f"{window * math.isfinite(cohort.observation_hours)}. "
+        f"Split by patient, {splits.get('train', 0):,} stays "
         f"are for training, {splits.get('valid', 0):,} for validation and "
         f"{splits.get('test', 0):,} for testing."
     )
@@ -88,7 +90,7 @@ def describe_run(run: Run) -> Prose:
     return Prose(" ".join(sentences))
 
 
-_FIGURES = METRICS | {"auroc_micro": "AUROC, micro", "auprc_micro": "AUPRC, micro"}
+_FIGURES = METRICS | NUMBER_METRICS | {"auroc_micro": "AUROC, micro", "auprc_micro": "AUPRC, micro"}
 
 
 def with_interval(metrics: dict[str, float], key: str) -> str:
@@ -101,7 +103,7 @@ def prediction_table(run: EncoderRun) -> pd.DataFrame:
     """A prediction run's figures on the test split, beside boosting's."""
     table: dict[str, dict[tuple[str, str], str]] = {"this run": {}, "boosting": {}}
     for label in run.targets.labels:
-        for count in ("stays", "positives"):
+        for count in ("stays", "times", "positives"):
             if (key := f"{label}/{count}") in run.metrics:
                 table["this run"][label, count] = f"{run.metrics[key]:,}"
         for (figure, name), (model, prefix) in product(

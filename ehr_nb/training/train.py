@@ -5,17 +5,20 @@
 # %% auto #0
 __all__ = ['train_encoder']
 
-# %% ../../nbs/training/14_train.ipynb #c6b61747
+# %% ../../nbs/training/14_train.ipynb #1afb6f4e
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from ..base.errors import InputError, check_choice
 from ..cohort.cohort import Cohort
+from ..cohort.moments import check_timed
+from ..cohort.origins import pooled_cases
 from ..cohort.views import Source
 from ..models.batches import Arrays, Ints
 from .accuracy import commonest_tokens
@@ -24,12 +27,12 @@ from .devices import seeded
 from .diagnostics import problems
 from .driver import Driver
 from .encoder_run import EncoderRun
+from .familiarity import Profile
 from .fine_tuning import copy_weights, inherited
-from .metrics import Floats
 from .settings import METHODS, model_of, resolve
 from .targets import Targets
 
-# %% ../../nbs/training/14_train.ipynb #b0161fc9
+# %% ../../nbs/training/14_train.ipynb #55c18410
 def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
     if task == "reconstruct" or (task == "forecast" and task not in cohorts[0].labels):
         return Targets({})
@@ -44,34 +47,45 @@ def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
     targets = Targets({name: cohorts[0].labels[name] for name in names})
     for cohort in cohorts:
         targets.check(cohort.labels)
+        if targets.timed:
+            check_timed(cohort)
+        elif cohort.observation_hours == np.inf:
+            raise InputError(
+                f"The label {names[0]!r} has no times, and a whole stay gives its outcome away. "
+                "Say when it is predicted, as in at_hours=24."
+            )
+    if len({label.timed for label in targets.labels.values()}) > 1:
+        raise InputError("Labels with times and labels without cannot share a run. Train two.")
     return targets
 
 
-def _labelled(driver: Driver, targets: Targets, truth: Floats) -> None:
-    """Narrow the splits to the stays that have a label."""
-    for split, rows in [("training", driver.train), ("validation", driver.valid)]:
-        for name, _, span in targets.spans():
-            if np.isnan(truth[rows, span]).all():
+def _labelled(targets: Targets, cases: pd.DataFrame) -> Ints:
+    """The stays that have a label. Each label must be there in training and in validation."""
+    for split, own in [("training", "train"), ("validation", "valid")]:
+        for name in targets.labels:
+            if cases[name][cases["split"] == own].isna().all():
                 raise InputError(f"No stay of the cohort's {split} split has a defined {name}.")
-    has = np.isfinite(truth).any(1) | (not targets.labels)
-    driver.valid, driver.test = driver.valid[has[driver.valid]], driver.test[has[driver.test]]
+    has = cases[list(targets.labels)].notna().any(axis=1) | (not targets.labels)
+    return np.unique(cases["stay"][has])
 
 
-def _test(run: EncoderRun, corpus: Arrays, driver: Driver, baseline: bool) -> dict[str, float]:
+def _test(
+    run: EncoderRun, corpus: Arrays, driver: Driver, cases: pd.DataFrame, baseline: bool
+) -> dict[str, float]:
     """The test split's figures, beside boosting or the commonest-token guess."""
-    stays, targets, train, test = driver.stays, run.targets, driver.train, driver.test
-    batches = corpus.batches(test, run.schedule.batch_size, driver.device)
+    tested = cases.iloc[corpus.cases(driver.test)]
+    batches = corpus.batches(driver.test, run.schedule.batch_size, driver.device)
     if run.task == "reconstruct":
         sizes = run.architecture.event_tokens, len(run.serializer.vocabulary)
-        commonest = commonest_tokens(corpus.batches(train, 256), *sizes)
-        return run.score(batches, stays.iloc[test], commonest)
-    metrics = run.score(batches, stays.iloc[test])
-    if baseline and targets.labels:
-        truth = targets.matrix(stays)
-        probability = boosted(driver.cohorts, targets, truth, train, test, driver.quiet)
-        for key, value in targets.metrics(stays.iloc[test], probability).items():
+        return run.score(
+            batches, tested, commonest_tokens(corpus.batches(driver.train, 256), *sizes)
+        )
+    metrics = run.score(batches, tested)
+    if baseline and run.targets.labels:
+        predicted = boosted(driver.cohorts, run.targets, cases, driver.quiet)
+        for key, value in run.targets.metrics(cases[cases["split"] == "test"], predicted).items():
             label, _, figure = key.rpartition("/")
-            if figure not in ("stays", "positives"):
+            if figure not in ("stays", "times", "positives"):
                 metrics[f"{label}/boosting_{figure}"] = value
     return metrics
 
@@ -83,42 +97,59 @@ def train_encoder(
     *,
     preset: str | None = None,
     init: EncoderRun | None = None,
+    at_hours: float | None = None,
     device: str = "auto",
     baseline: bool = True,
     quiet: bool = False,
     **settings: Any,
 ) -> EncoderRun:
     """What `ehr_nb.train` does to predict, forecast or reconstruct."""
-    driver = Driver(cohort, out, device, quiet, init.summary["cohorts"] if init else ())
-    cohorts, stays = driver.cohorts, driver.stays
-    targets = _targets(task, cohorts).shareable(stays.iloc[driver.train])
+    driver = Driver(cohort, out, device, quiet, init.summary["cohorts"] if init else (), at_hours)
+    cohorts = driver.cohorts
+    targets = _targets(task, cohorts)
+    cases = pooled_cases(cohorts, list(targets.labels))
+    labelled, targets = (
+        _labelled(targets, cases),
+        targets.shareable(cases[cases["split"] == "train"]),
+    )
     job = "predict" if targets.labels else str(task)
     preset = preset or (init.summary["preset"] if init else "default")
     architecture, schedule = resolve(
         job, preset, settings, inherited(init, targets, settings) if init else {}
     )
-    truth = targets.matrix(stays)
-    _labelled(driver, targets, truth)
-    if targets.labels and not getattr(architecture, "forecasting", 0):  # which needs no label
-        driver.train = driver.train[np.isfinite(truth[driver.train]).any(1)]
+    if targets.timed and model_of(architecture) != "timeline":
+        raise InputError("A label with times needs model='timeline'.")
+    driver.valid, driver.test = (
+        np.intersect1d(own, labelled) for own in (driver.valid, driver.test)
+    )
+    if not getattr(architecture, "forecasting", 0):  # which needs no label
+        driver.train = np.intersect1d(driver.train, labelled)
 
     reader, build = METHODS[model_of(architecture)].parts()
     serializer = reader.fitted(cohorts, architecture, init and init.serializer)
-    corpus = serializer.read(cohorts, architecture)
+    corpus = serializer.read(cohorts, architecture, list(targets.labels))
+    truth = targets.matrix(cases)
     with seeded(torch.device("cpu"), schedule.seed):
         network = build(architecture, len(serializer.vocabulary), targets)
-    network.start_at_base_rates(truth[driver.train])
+    network.start_at_base_rates(truth[corpus.cases(driver.train)])
     run = EncoderRun(architecture, schedule, targets, serializer, network)
     if init:
         copy_weights(init, run)
 
     def collate(rows: Ints, training: bool) -> tuple[Any, Tensor]:
         batch = corpus.batch(rows, architecture if training else None)
-        return batch, torch.as_tensor(truth[rows], dtype=torch.float32)
+        return batch, torch.as_tensor(truth[corpus.cases(rows)], dtype=torch.float32)
 
     driver.begin(run, network, targets)
     driver.fit("training", network, collate)
-    run.metrics = _test(run, corpus, driver, baseline)
+    if targets.scales:
+        valid, known = (
+            corpus.batches(driver.valid, schedule.batch_size, driver.device),
+            truth[corpus.cases(driver.valid)],
+        )
+        run.targets = network.targets = targets.calibrated(run.predicted(valid, len(known)), known)
+    run.profile = Profile.of(cohorts) if targets.labels else None
+    run.metrics = _test(run, corpus, driver, cases, baseline)
     driver.finish(
         problems(network, next(corpus.batches(driver.sample, 16, driver.device)), run.metrics),
         preset=preset,

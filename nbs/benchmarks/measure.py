@@ -88,7 +88,7 @@ def generated(out, n):
 @torch.no_grad()
 def padded_encode(cohort, run):
     """Stays a second of padded forward passes, after one to warm up."""
-    grids = [padded.grid(run.network, batch) for _, batch in islice(run.batches(cohort), 3)]
+    grids = [padded.grid(run.network, batch) for batch in islice(run.batches(cohort), 3)]
     seconds = [timed(lambda codes: padded.latent(run.network, codes)[0].cpu(), g) for g in grids]
     return sum(map(len, grids[1:])) / sum(seconds[1:])
 
