@@ -58,14 +58,12 @@ def _explaining_failures() -> Iterator[None]:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
 
-# %% ../nbs/interface/05_cli.ipynb #61dc1d3a
+# %% ../nbs/interface/05_cli.ipynb #b3207a8d
 @app.command()
 def run(
     experiment: Annotated[
         str,
-        typer.Argument(
-            help="reconstruct, predict, generate, audit, fedscore or a notebook's path."
-        ),
+        typer.Argument(help="The name of an experiment, or a notebook's path."),
     ],
     settings: Annotated[
         list[str] | None,
@@ -77,7 +75,8 @@ def run(
 ) -> None:
     """Execute one experiment notebook, and write its report and result.
 
-    EXPERIMENT is reconstruct, predict, generate, audit, fedscore or a notebook's path.
+    EXPERIMENT is reconstruct, predict, early_warning, generate, audit, fedscore or a
+    notebook's path.
 
     The usual keys are data, layout, observation_hours, preset (small, default or paper), epochs,
     max_minutes and seed. predict also takes task; generate takes n and export; audit takes

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PREPARATION', 'preparation', 'is_cohort', 'cohort_from', 'labels_of', 'check_source']
 
-# %% ../nbs/interface/00_sources.ipynb #a0d67266
+# %% ../nbs/interface/00_sources.ipynb #3622165f
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from .base.errors import InputError, check_choice, check_number
 from .cohort.cohort import Cohort
+from .cohort.storage import stored_hours
 lazy from .ingest.layout import Layout, load_layout
 lazy from .ingest.prepare import open_source, prepare
 lazy from .simulation.simulate import simulate
@@ -36,7 +37,7 @@ def preparation(parameters: Mapping[str, Any]) -> dict[str, Any]:
     given = [name for name in PREPARATION if parameters.get(name) not in (None, "auto")]
     return {name.removeprefix("split_"): parameters[name] for name in given}
 
-# %% ../nbs/interface/00_sources.ipynb #584c9686
+# %% ../nbs/interface/00_sources.ipynb #17571ecc
 def is_cohort(data: str | Path | None) -> bool:
     """Whether `data` is the folder of a prepared cohort."""
     return data is not None and (Path(data).expanduser() / "cohort.json").is_file()
@@ -49,7 +50,9 @@ def cohort_from(data: str | Path | None, out: str | Path, **options: Any) -> Coh
     """
     given = {name: value for name, value in options.items() if value not in (None, "auto")}
     if data is not None and is_cohort(data):
-        if given:
+        if given and given != {
+            "observation_hours": stored_hours(Cohort.open(data).observation_hours)
+        }:
             raise InputError(
                 f"{data} is already prepared, so {', '.join(given)} cannot change it. "
                 "Give the raw tables as data."

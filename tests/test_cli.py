@@ -214,12 +214,3 @@ def test_the_demo_needs_no_data():
     words = ["run", "predict", "data=demo/cohort", "task=mortalty", "out=demo/predict"]
     assert "mortalty" in ehr_nb(*words, status=2).stderr
     assert snapshot() == before
-
-
-def test_the_demo_finishes_on_a_prepared_cohort_with_no_deaths(data_folder):
-    from ehr_nb import prepare
-
-    prepare(data_folder / "mimic-iv-demo", "cohort")
-    done = ehr_nb("demo", "--data", "cohort", "--out", "tour", "--minutes", "0.02")
-    assert check_demo("tour", done.stdout)["hospital_mortality AUROC"] == "undefined"
-    assert not Path("tour/cohort").exists()

@@ -32,10 +32,10 @@ STAND_INS = {
     "ehr-nb": f"""
         words=(); for word; do [[ $word =~ ^(max_minutes|n)= ]] || words+=("$word"); done
         case "$*" in
-            demo*) words+=(--minutes 0.01);;
+            demo*) words+=(--help);;  # test_install.py runs it on these tables
             fetch*) words+=(--url "$MIRROR/$2");;
             "run fedscore"*) words+=(grid=small);;
-            "run generate"*) words+=(max_minutes=0.1 n=50);;
+            "run generate"*) words+=(max_minutes=0.1 n=50 max_events=64);;
             run*) words+=(max_minutes=0.01);;
             *--cluster*) words+=({ONE_RUN} max_minutes=0 --no-report);;
             "sweep grid.yaml"*) ;;
@@ -62,7 +62,7 @@ def lay_out_files(code):
         if re.search(rf"[ =\"]{name}\b", code) and f"fetch mimic-iv-demo {name}" not in code:
             ehr_nb.simulate(name, patients=150)
     if "data=demo/cohort" in code or "data: demo/cohort" in code:
-        ehr_nb.prepare(ehr_nb.simulate("demo/raw", patients=300), "demo/cohort")
+        ehr_nb.prepare(ehr_nb.simulate("demo/raw", patients=60), "demo/cohort")
     rows = trial(3000).reset_index(names="id")
     for name, own in [("patients", rows), ("East", rows[::2]), ("West", rows[1::2])]:
         own.to_csv(f"{name}.csv", index=False)

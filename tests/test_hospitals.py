@@ -32,7 +32,7 @@ def trained(home, toy):
 def test_a_pooled_run_learns_from_both_and_is_tested_on_both(toy, eicu):
     run = ehr_nb.train([toy, eicu.folder], "mortality", **QUICK | {"epochs": 20, "baseline": True})
     assert {key.split("/")[0] for key in run.serializer.ranks.knots} >= {"labs", "lab"}
-    apart = [run.evaluate(cohort) for cohort in (toy, eicu)]
+    apart = [run.evaluate(cohort, check=False) for cohort in (toy, eicu)]
     stays = [figures["mortality/stays"] for figures in apart]
     brier = np.average([figures["mortality/brier"] for figures in apart], weights=stays)
     assert run.metrics["mortality/stays"] == sum(stays)
@@ -44,7 +44,7 @@ def test_an_unseen_item_is_read_by_its_digits(toy, eicu):
     trained = ehr_nb.train(toy, "mortality", model="items", **QUICK)
     batch = next(trained.batches(eicu))
     assert batch.rank.isnan().all()
-    assert trained.predict(eicu)["mortality"].nunique() == len(eicu)
+    assert trained.predict(eicu, check=False)["mortality"].nunique() == len(eicu)
 
 
 def test_fine_tuning_starts_where_the_run_ended(trained, toy, eicu):

@@ -1,7 +1,7 @@
-"""Every component notebook, each in a fresh process that has the heavy libraries loaded already.
+"""Every notebook, each in a fresh process that has the heavy libraries loaded already.
 
 A kernel spends seconds on importing torch, which for over a hundred notebooks is most of their
-time. The other notebooks, and any that is named on the command line, run in a real kernel.
+time. One that is named on the command line runs in a real kernel, as experiments do in test_cli.py.
 """
 
 import ast
@@ -17,8 +17,7 @@ from pathlib import Path
 import pytest
 
 NBS = Path(__file__).parents[1] / "nbs"
-IN_A_KERNEL = {"benchmarks", "experiments"}  # see testpaths in pyproject.toml
-NOTEBOOKS = sorted(p for p in NBS.glob("[!.]*/*.ipynb") if p.parent.name not in IN_A_KERNEL)
+NOTEBOOKS = sorted([*NBS.glob("*.ipynb"), *NBS.glob("[!.]*/*.ipynb")])
 LOADED = ["lightning.fabric", "matplotlib.pyplot", "pandas", "pytest", "sklearn.ensemble"]
 
 
@@ -28,6 +27,7 @@ def execute(path, filters):
 
     plt.switch_backend("agg")
     os.chdir(path.parent)
+    sys.path.insert(0, str(path.parent))
     warnings.resetwarnings()
     warnings.filters.extend(filters)  # pytest's, by which a deprecated call fails
     module = sys.modules["__main__"] = types.ModuleType("__main__")

@@ -163,7 +163,7 @@ def test_what_would_give_the_outcome_away_is_refused(whole):
     for call, cause in [
         (lambda: ehr_nb.train(whole, "died"), "at_hours=24"),
         (lambda: ehr_nb.train(whole, ["shock", "died"]), "cannot share a run"),
-        (lambda: ehr_nb.train(whole, "shock", model="items"), "needs model='timeline'"),
+        (lambda: ehr_nb.train(whole, "shock", model="items"), "with times .* timeline"),
         (lambda: ehr_nb.train(whole, "generate"), "same window"),
         (lambda: items.predict(whole, every_hours=1), "Only model='timeline'"),
         (lambda: items.predict(prepared(ward(), now=OPENS + 7 * HOUR)), "needs 8 hours"),

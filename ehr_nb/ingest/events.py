@@ -30,7 +30,7 @@ from .tables import Column, fold, names_in
 from .times import TIME_HINT, Clock, check_apart, surveyed
 from .window import Window
 
-# %% ../../nbs/ingest/17_events.ipynb #9079c517
+# %% ../../nbs/ingest/17_events.ipynb #756af169
 WIDE = ("item", "value")  # the columns of a table that has been melted
 _BLANK = sorted(set(NOTHING) - {"none"})  # "None" can be a finding
 
@@ -138,7 +138,9 @@ class EventTable:
         spec, cell, coded = self.spec, self._cell, self._looked_up()
         marks = self.layout.missing if spec.missing is None else spec.missing
         if self.wide:
-            text = cells.unless_missing(cells.as_text("x"), [*_BLANK, *marks])
+            words = cells.unless_missing(cells.as_text("x"), _BLANK)  # which numbers are spared
+            text = f"if(x ISNULL OR regexp_full_match(x, '-?[0-9.]+'), x, {words})"
+            text = cells.unless_missing(text, marks)
             rest = ", ".join(map(cell, self.read[len(WIDE) :]))
             return (
                 f"list_transform([{', '.join(map(cell, self.wide))}], lambda x: {text}) || [{rest}]"

@@ -87,7 +87,7 @@ class _Layer(nn.Module):
         change: Tensor = self.out(signal * F.silu(gate))
         return h + change
 
-# %% ../../nbs/models/26_timeline.ipynb #899e9f5d
+# %% ../../nbs/models/26_timeline.ipynb #a3c1b442
 _SCALES = 6  # of the time since admission, from half a step to 512
 
 
@@ -129,7 +129,7 @@ class TimelineEncoder(nn.Module):
         for layer in self.layers:
             h = layer(h, batch, groups)
         h = F.layer_norm(h, h.shape[-1:]).transpose(0, 1).flatten(1)
-        peaks = groups.join([own.cummax(1).values for own in groups.split(h.where(closes, -1e4))])
-        parts = [h, total(h) / (step + 1), peaks.where(peaks >= h, h)]
+        peaks = groups.join([own.cummax(1).values for own in groups.split(h - 1e4 * ~closes)])
+        parts = [h, total(h) / (step + 1), peaks + (h - peaks).relu()]
         states = torch.cat([own.unflatten(1, (self.members, -1)) for own in parts], 2)
         return states.transpose(0, 1), items

@@ -20,7 +20,7 @@ from .metrics import Floats
 from .objectives import Objective
 from .targets import Targets
 
-# %% ../../nbs/training/03_forecasting.ipynb #e94b1843
+# %% ../../nbs/training/03_forecasting.ipynb #da799f5e
 def forecast_truth(batch: Steps, horizon: int) -> tuple[Tensor, Tensor]:
     """For each step: the `(steps, 3 * items)` truths, and their weights."""
     rows, known = batch.ends.rows, batch.ranks.isfinite()
@@ -28,14 +28,15 @@ def forecast_truth(batch: Steps, horizon: int) -> tuple[Tensor, Tensor]:
         torch.arange(len(known), device=known.device),
         rows.lengths[rows.row] - rows.position - 1,
     )
-    sums = torch.stack([batch.ranks.nan_to_num(), known, batch.seen]).double().cumsum(1)
-    ranks, known, seen = (sums[:, here + left.clamp(max=1)] - sums).float()
-    total, count = (sums[:2, here + left.clamp(max=horizon)] - sums[:2]).float()
+    own = torch.stack([batch.ranks.nan_to_num(), known, batch.seen])
+    sums = own[:2].cumsum(1, dtype=torch.float64)
+    ranks, known, seen = own.roll(-1, 1) * (left > 0)[:, None]
+    total, count = (sums.index_select(1, here + left.clamp(max=horizon)) - sums).float()
     parts = [(known, 0.5), (count > 0, 0.5), ((left > 0)[:, None].expand_as(seen), 0.05)]
     weights = [share * own / own.sum().clamp(min=1) for own, share in parts]
     return torch.cat([ranks, total / count.clamp(min=1), seen], 1), torch.cat(weights, 1)
 
-# %% ../../nbs/training/03_forecasting.ipynb #85e608c2
+# %% ../../nbs/training/03_forecasting.ipynb #e542795a
 class Forecaster(Objective):
     """The timeline network, with a head for forecasts and one for any labels."""
 
@@ -59,17 +60,14 @@ class Forecaster(Objective):
         now = states[:, :, : items.shape[1]].index_select(1, batch.ends.values)
         return torch.baddbmm(heads[:, -1:], now, heads[:, :-1]).float()
 
-    def _forecast_loss(self, states: Tensor, items: Tensor, batch: Steps) -> Tensor:
-        logits, (truth, weight) = (
-            self._forecasts(states, items, batch),
-            forecast_truth(batch, self.horizon),
-        )
-        return ((F.softplus(logits) - logits * truth) * weight).sum() / len(logits)
-
     def forward(self, batch: Steps, truth: Tensor) -> Tensor:
         states, items = self.encoder(batch)
         if not self.targets.labels:
-            return self._forecast_loss(states, items, batch)
+            logits, (ahead, weight) = (
+                self._forecasts(states, items, batch),
+                forecast_truth(batch, self.horizon),
+            )
+            return ((F.softplus(logits) - logits * ahead) * weight).sum() / len(logits)
         logits, (step, rows) = (
             self.classifier["head"](states),
             batch.step,
@@ -85,8 +83,13 @@ class Forecaster(Objective):
         loss = self.targets.loss(
             logits.flatten(0, 1), truth.repeat(members, 1), weight.repeat(members)
         )
-        if self.training and self.weight:  # it adds its gradient, but not its value
-            more = self.weight * self._forecast_loss(states, items, batch)
+        if self.training and self.weight:  # the forecasts add their gradient, but not their value
+            logits, (ahead, weight) = (
+                self._forecasts(states, items, batch),
+                forecast_truth(batch, self.horizon),
+            )
+            slope = logits.detach().sigmoid().sub_(ahead).mul_(weight * (self.weight / members))
+            more = logits.flatten() @ slope.flatten()
             loss = loss + (more - more.detach())
         return loss
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train_encoder']
 
-# %% ../../nbs/training/14_train.ipynb #1afb6f4e
+# %% ../../nbs/training/14_train.ipynb #16c5112b
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,10 +29,10 @@ from .driver import Driver
 from .encoder_run import EncoderRun
 from .familiarity import Profile
 from .fine_tuning import copy_weights, inherited
-from .settings import METHODS, model_of, resolve
+from .settings import METHODS, TIMED, model_of, resolve
 from .targets import Targets
 
-# %% ../../nbs/training/14_train.ipynb #55c18410
+# %% ../../nbs/training/14_train.ipynb #5845405b
 def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
     if task == "reconstruct" or (task == "forecast" and task not in cohorts[0].labels):
         return Targets({})
@@ -112,13 +112,11 @@ def train_encoder(
         _labelled(targets, cases),
         targets.shareable(cases[cases["split"] == "train"]),
     )
-    job = "predict" if targets.labels else str(task)
+    job = TIMED if targets.timed else "predict" if targets.labels else str(task)
     preset = preset or (init.summary["preset"] if init else "default")
     architecture, schedule = resolve(
         job, preset, settings, inherited(init, targets, settings) if init else {}
     )
-    if targets.timed and model_of(architecture) != "timeline":
-        raise InputError("A label with times needs model='timeline'.")
     driver.valid, driver.test = (
         np.intersect1d(own, labelled) for own in (driver.valid, driver.test)
     )

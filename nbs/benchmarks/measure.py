@@ -28,6 +28,13 @@ DEMOS = {"MIMIC-III": "mimic-iii-demo", "MIMIC-IV": "mimic-iv-demo", "eICU": "ei
 def open_cohort(name, data, scratch, hours=12, inputs="paper"):
     """Prepare one of the open databases under `data`; with no `data`, a toy cohort stands in."""
     out = Path(scratch, name)
+    if name == "sepsis" and data is None:
+        return ehr_nb.prepare(
+            ehr_nb.simulate(Path(scratch, "raw"), 60), out, observation_hours="all"
+        )
+    if name == "sepsis":
+        layout = Path(data, "..", "layouts", "sepsis-challenge-2019.yaml")
+        return ehr_nb.prepare(Path(data, "sepsis-challenge-2019"), out, layout=layout)
     if data is None:
         return toy_cohort(out)
     if name in DEMOS:
@@ -38,14 +45,30 @@ def open_cohort(name, data, scratch, hours=12, inputs="paper"):
     )
 
 
-def copied(cohort, out, stays, labels, events=None):
+def copied(cohort, out, stays, labels, events=None, timed=None):
     """`cohort` with other stays and labels, and perhaps other events."""
-    kept = {name: getattr(cohort, name) for name in ("kind", "observation_hours", "columns")}
+    kept = {
+        name: getattr(cohort, name) for name in ("kind", "observation_hours", "columns", "keep")
+    }
     with drafting(out) as draft:
         write_cohort(
-            draft, stays, events or (part for _, part in cohort.chunks()), labels=labels, **kept
+            draft,
+            stays,
+            events or (part for _, part in cohort.chunks()),
+            labels=labels,
+            timed=timed,
+            **kept,
         )
     return ehr_nb.Cohort.open(out)
+
+
+def fold_of(cohort, fold):
+    """The stays, with one of five folds of patients as the test split."""
+    stays = cohort.stays
+    patient = pd.factorize(stays["patient_id"])[0]
+    place = np.random.default_rng(0).permutation(patient.max() + 1)[patient]
+    splits = [place % 5 == fold, place // 5 % 10 == fold]
+    return stays.assign(split=np.select(splits, ["test", "valid"], "train"))
 
 
 def repeated(cohort, times, out):
@@ -168,3 +191,21 @@ def measure(job, *args, **settings):
     # A forked or spawned child would start from this process's own peak.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         return pool.submit(_measured, job, args, settings).result()
+
+
+def sepsis_gains(labels):
+    """What an alarm at each hour gains against silence, by the 2019 challenge's utility."""
+    hour = pd.Series(labels.index.get_level_values("minute") / 60, labels.index)
+    t = hour - hour.where(labels == 1).groupby("stay_id").transform("min") - 6
+    early, late = ((t + 12) / 6).clip(lower=-0.05), (3 - t) / 9 + 2 * (t + 6) / 9
+    return np.select([t.isna(), t <= -6, t <= 3], [-0.05, early, late], 0)
+
+
+def best_threshold(risk, gains):
+    """The risk from which alarms gain most."""
+    order = np.argsort(-risk)
+    return risk[order][gains[order].cumsum().argmax()]
+
+
+def utility(risk, gains, threshold):
+    return gains[risk >= threshold].sum() / gains.clip(min=0).sum()
