@@ -77,7 +77,7 @@ def test_labels_and_windows_that_differ_are_named(home, toy, eicu, trained):
     with pytest.raises(ehr_nb.InputError, match="'final_acuity' has classes"):
         ehr_nb.train([toy, eicu], "final_acuity", **QUICK)
     with pytest.warns(UserWarning, match="windows of 12 hours"):
-        trained.predict(ehr_nb.prepare(home / "raw", home / "short", observation_hours=6))
+        trained.predict(ehr_nb.prepare(home / "raw", observation_hours=18), check=False)
 
 
 def test_a_collapsed_or_diverged_run_says_so(toy, tmp_path):

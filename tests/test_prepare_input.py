@@ -226,7 +226,7 @@ MISTAKES = {
     "no window": ({}, {"observation_hours": 0}, "observation_hours"),
     "window as text": ({}, {"observation_hours": "12h"}, "observation_hours"),
     "window past the stay": ({}, {"observation_hours": 30}, "min_stay_hours"),
-    "no events needed": ({}, {"min_events": 0}, "min_events"),
+    "negative events": ({}, {"min_events": -1}, "min_events"),
     "negative seed": ({}, {"seed": -1}, "seed"),
 }
 

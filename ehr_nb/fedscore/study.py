@@ -29,7 +29,7 @@ from .site import Part, split_rows
 from .strategies import GRID, SETTINGS, grid_settings
 from .variables import Variable
 
-# %% ../../nbs/fedscore/19_study.ipynb #d145e518
+# %% ../../nbs/fedscore/19_study.ipynb #5b4fa38f
 def search(
     server: Server, variables: Sequence[Variable], settings: pd.DataFrame
 ) -> tuple[pd.DataFrame, np.ndarray]:
@@ -102,7 +102,9 @@ class Study:
                 cards[str(strategy)] = self.server.card(
                     self.variables, beta[own.index[int(own["auroc"].argmax())]]
                 )
-        columns = {name: self.evaluate(card).table()["auroc"] for name, card in cards.items()}
+        columns = {
+            name: self.evaluate(card).table()["auroc"].astype(float) for name, card in cards.items()
+        }
         local = {}
         for site in self.server.federation.names if len(self.server.federation.names) > 1 else []:
             with (
@@ -110,7 +112,7 @@ class Study:
                 warnings.catch_warnings(action="ignore"),
             ):  # too few rows or events
                 local[site] = self.evaluate(self._alone(self._sites == site)).table()["auroc"]
-        each = pd.DataFrame(local, columns["central"].index)
+        each = pd.DataFrame(local, columns["central"].index).astype(float)
         at_home = pd.Series({site: each.loc[site, site] for site in local}, dtype=float)
         table = pd.DataFrame({"local": at_home.reindex(each.index), **columns})
         table.loc[POOLED, "local"] = each.loc[POOLED].mean()

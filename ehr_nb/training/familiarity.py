@@ -21,7 +21,7 @@ from ..cohort.cohort import Cohort
 from ..cohort.items import FACTS, NO_EVENTS, each_distinct, item_keys, readable
 from ..cohort.views import Subset, View
 
-# %% ../../nbs/training/08_familiarity.ipynb #5fd13d12
+# %% ../../nbs/training/08_familiarity.ipynb #7276aa40
 _STAYS, _EVENTS = 2000, 250_000
 _COMMON, _ENOUGH = 20, 10  # patients: in training, and in the new cohort
 _NEEDS = ("table", "item", "unit", "value")
@@ -47,8 +47,9 @@ class Profile:
     unknown: float  # the share of training events whose item is too rare to be listed
 
     @classmethod
-    def of(cls, cohorts: Sequence[Cohort]) -> Profile:
-        ranges, unknown = dict[str, list[float]](), 0.0
+    def of(cls, cohorts: Sequence[Cohort], earlier: Profile | None = None) -> Profile:
+        """That of some cohorts, beside that of any `earlier` run that training began from."""
+        ranges, unknown = (dict(earlier.ranges), earlier.unknown) if earlier else ({}, 0.0)
         for cohort in (Subset(own, "train", _STAYS) for own in cohorts):
             parts = [events for _, events in cohort.chunks(columns=_NEEDS)]
             if not parts:

@@ -20,7 +20,7 @@ from .encoder_run import EncoderRun
 from .metrics import METRICS, NUMBER_METRICS
 from .run import Run
 
-# %% ../../nbs/training/16_summaries.ipynb #33e4c6ef
+# %% ../../nbs/training/16_summaries.ipynb #5575a9fe
 def describe_cohort(cohort: Cohort) -> Prose:
     """What data this is."""
     splits = cohort.stays["split"].value_counts()
@@ -46,7 +46,7 @@ def account_table(cohort: Cohort) -> pd.DataFrame:
         "; ".join(f"{why} {rows:,}" for why, rows in own.items() if rows)
         for own in table.iloc[:, 4:].to_dict("index").values()
     ]
-    shares = table["with a number"].map("{:.0%}".format, na_action="ignore").fillna("")
+    shares = table["with a number"].map("{:.0%}".format).replace("nan%", "")
     counts = table[["read", "kept", "events"]].map("{:,}".format).add_prefix("rows ")
     counts["values with a number"], counts["rows dropped"] = shares, dropped
     return counts.rename(columns={"rows events": "events"}).rename_axis(None)

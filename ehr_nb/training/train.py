@@ -32,7 +32,7 @@ from .fine_tuning import copy_weights, inherited
 from .settings import METHODS, TIMED, model_of, resolve
 from .targets import Targets
 
-# %% ../../nbs/training/14_train.ipynb #5845405b
+# %% ../../nbs/training/14_train.ipynb #1816d114
 def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
     if task == "reconstruct" or (task == "forecast" and task not in cohorts[0].labels):
         return Targets({})
@@ -146,7 +146,7 @@ def train_encoder(
             truth[corpus.cases(driver.valid)],
         )
         run.targets = network.targets = targets.calibrated(run.predicted(valid, len(known)), known)
-    run.profile = Profile.of(cohorts) if targets.labels else None
+    run.profile = Profile.of(cohorts, init.profile if init else None) if targets.labels else None
     run.metrics = _test(run, corpus, driver, cases, baseline)
     driver.finish(
         problems(network, next(corpus.batches(driver.sample, 16, driver.device)), run.metrics),
