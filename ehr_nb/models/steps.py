@@ -38,7 +38,7 @@ def curves(rank: NDArray[np.floating]) -> NDArray[np.float32]:
     )
     return np.asarray(np.nan_to_num(both), np.float32)
 
-# %% ../../nbs/models/24_steps.ipynb #232e1f3f
+# %% ../../nbs/models/24_steps.ipynb #b01dfc99
 CELL = np.dtype(
     [
         ("text", np.int32),
@@ -68,6 +68,7 @@ class Steps(NamedTuple):
     item: Tensor  # of each cell
     now: Tensor  # (cells, NOW)
     change: Tensor  # (cells, CHANGE)
+    ages: Tensor  # (moments, items to forecast): steps since each was last seen; infinite for never
     starts: Tensor  # where each moment's cells begin
     step: Ragged  # of each moment; a row a stay
     closes: Tensor  # of each moment
@@ -138,6 +139,12 @@ class StepCorpus(Arrays):
             keep &= torch.rand(series.max(initial=0) + 1).numpy()[series] >= hiding.item_dropout
             cells, slot, series = cells[keep], slot[keep], series[keep]
 
+        common, step = cells["text"] < self.forecast, moments["step"]
+        here = np.full((len(closes), self.forecast), -1, np.int32)
+        here[slot[common], cells["text"][common]] = slot[common]
+        last = np.maximum(here, np.maximum.accumulate(np.where(closes[:, None], here, -1)))
+        ages = np.where(last >= first[rows.row, None], step[:, None] - step[last], np.inf)
+
         # The last cell before each one that closed a step, if that is of the same item.
         before = np.r_[-1, np.maximum.accumulate(np.where(closes[slot], np.arange(len(slot)), -1))][
             :-1
@@ -157,6 +164,7 @@ class StepCorpus(Arrays):
             item=tensor(item[self.forecast :]),
             now=tensor(now),
             change=tensor(change),
+            ages=tensor(ages).float(),
             starts=tensor(slot[order].searchsorted(np.arange(len(closes)))),
             step=Ragged(tensor(moments["step"].astype(np.int64)), rows),
             closes=tensor(closes),

@@ -87,7 +87,8 @@ class _Layer(nn.Module):
         change: Tensor = self.out(signal * F.silu(gate))
         return h + change
 
-# %% ../../nbs/models/26_timeline.ipynb #a3c1b442
+# %% ../../nbs/models/26_timeline.ipynb #0d621b4c
+_AGES = 6  # overlapping ranges of an item's age, from none to 54 steps
 _SCALES = 6  # of the time since admission, from half a step to 512
 
 
@@ -101,6 +102,7 @@ class TimelineEncoder(nn.Module):
         self.now, self.change = (
             nn.Parameter(0.15 * torch.randn(width, n * members * width)) for n in (NOW, CHANGE)
         )
+        self.fresh = nn.Parameter(0.1 * torch.randn(width, _AGES * members * width))
         self.time = nn.Parameter(torch.zeros(_SCALES, members * width))
         self.layers = nn.ModuleList(_Layer(settings, 2**i) for i in range(settings.layers))
 
@@ -125,6 +127,9 @@ class TimelineEncoder(nn.Module):
         age = (-step / (0.5 * 4 ** torch.arange(_SCALES, device=items.device))).exp()
         x = self._sums(items @ self.now, batch.now, batch) + age @ self.time
         x = x + total(self._sums(items @ self.change, batch.change, batch))
+        off = batch.ages.log1p()[:, :, None] / 0.8 - torch.arange(_AGES, device=x.device)
+        ranges = 2 * (1 - off.abs()).relu()
+        x = x + ranges.flatten(1) @ (items[: off.shape[1]] @ self.fresh).view(-1, x.shape[1])
         h = x.unflatten(1, (self.members, -1)).transpose(0, 1).contiguous()
         for layer in self.layers:
             h = layer(h, batch, groups)

@@ -60,7 +60,7 @@ class Schedule:
             raise InputError("averaging must be below 1, and slowdown at most 1.")
         check_choice("precision", self.precision, ["auto", "32-true", "bf16-mixed", "16-mixed"])
 
-# %% ../../nbs/training/04_settings.ipynb #97a700ca
+# %% ../../nbs/training/04_settings.ipynb #c1a3f47c
 @dataclass(frozen=True)
 class Method:
     """One way to encode stays, or to generate them."""
@@ -100,7 +100,7 @@ _ITEMS = frozendict(
     small=dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16), learning_rate=2e-3),
 )
 _IN_WINDOWS = frozendict(default=_IN_STEPS, small=_IN_STEPS | {"members": 3})
-_HOURLY = frozendict(_IN_STEPS, members=3, forecasting=20)
+_HOURLY = frozendict(_IN_STEPS, members=3, forecasting=2, event_dropout=0.1, patience=4)
 TIMED = "predict a label with times"
 _TIMELINE = frozendict(
     {
