@@ -22,7 +22,7 @@ from .grammar import Grammar, cell_numbers, column_places, waits
 from .slots import CODES, EMPTY, FIRST_STRING, KNOTS, Bin, Slot
 from .tally import cell_rows
 
-# %% ../../nbs/synthesis/03_fields.ipynb #5f3de9ae
+# %% ../../nbs/synthesis/03_fields.ipynb #52f92298
 FIRST, GAP, NO_SLOT = 0, 1, 2  # the last stands in for the columns that a narrower table lacks
 _UNKNOWN = "\ufffd"  # what a code spells that its slot does not have
 
@@ -106,13 +106,15 @@ class Fields:
 
     def read(self, cohorts: Sequence[Cohort]) -> Coded:
         """Every stay of the cohorts, in order."""
-        parts = [self.encode(*chunk) for cohort in cohorts for chunk in cohort.chunks()]
-        return Coded(
-            *(
-                np.concatenate([getattr(p, name) for p in parts])
-                for name in Coded.__dataclass_fields__
-            )
-        )
+        room, done, lengths = sum(cohort.n_events for cohort in cohorts), 0, list[Ints]()
+        kinds = dict(minute=np.float32, wait=np.uint8, item=np.int32)
+        arrays: dict[str, np.ndarray] = {name: np.empty(room, kind) for name, kind in kinds.items()}
+        arrays["cells"] = np.empty((room, self.of_item.shape[1]), np.uint8)
+        for part in (self.encode(*chunk) for cohort in cohorts for chunk in cohort.chunks()):
+            for name, array in arrays.items():
+                array[done : done + len(part.item)] = getattr(part, name)
+            done, lengths = done + len(part.item), [*lengths, part.lengths]
+        return Coded(np.concatenate(lengths), **{name: own[:done] for name, own in arrays.items()})
 
     def numbers(self, slot: Ints | int, code: np.ndarray, level: np.ndarray) -> np.ndarray:
         """The number at `level`, from 0 to 1, within each code's bin; NaN for other codes."""

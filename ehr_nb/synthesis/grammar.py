@@ -24,10 +24,13 @@ from ..models.serialization import gap_minutes, training_events
 from .slots import Bin, Slot
 from .tally import Tally, Uses, cell_rows, numbers
 
-# %% ../../nbs/synthesis/02_grammar.ipynb #181da918
+# %% ../../nbs/synthesis/02_grammar.ipynb #7937315d
 def cell_numbers(cells: pa.Array, in_text: bool) -> np.ndarray:
     """Each cell's number, or NaN. With `in_text`, a cell such as `<0.01` has one too."""
-    return quantities(cells)[0] if in_text else numbers(cells)
+    if not in_text:
+        return numbers(cells)
+    distinct = cells.dictionary_encode()
+    return np.asarray(quantities(distinct.dictionary)[0][distinct.indices.to_numpy()])
 
 
 def _evidence(

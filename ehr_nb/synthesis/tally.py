@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from ..base.patients import grouped, is_shared
 from ..cohort.items import with_units
 
-# %% ../../nbs/synthesis/00_tally.ipynb #b13da441
+# %% ../../nbs/synthesis/00_tally.ipynb #35348993
 _PLAIN = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?"
 _is_plain = re.compile(_PLAIN).fullmatch
 
@@ -30,8 +30,9 @@ def number(cell: str) -> float | None:
 
 def numbers(cells: pa.Array) -> np.ndarray:
     """Each cell's number, or NaN."""
-    plain = pc.if_else(pc.match_substring_regex(cells, f"^{_PLAIN}$"), cells, None)
-    return np.array(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    cells, texts = (distinct := cells.dictionary_encode()).indices, distinct.dictionary
+    plain = pc.if_else(pc.match_substring_regex(texts, f"^{_PLAIN}$"), texts, None)
+    return np.array(plain.cast(pa.float64()).take(cells).to_numpy(zero_copy_only=False))
 
 # %% ../../nbs/synthesis/00_tally.ipynb #52bc7d62
 @dataclass
