@@ -76,3 +76,17 @@ def test_every_icd9_code_has_the_class_in_the_multi_level_file(data_folder):
     expected = {code: {int(level)} for code, level in rows if code}
     assert len(expected) > 15_000
     assert {code: code_classes(code, 9) for code in expected} == expected
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("database", "table"), [("mimic-iii-demo", "ICUSTAYS"), ("eicu-demo", "patient")]
+)
+def test_a_tenth_of_the_stay_table_is_no_alarm(data_folder, tmp_path, database, table):
+    for file in (data_folder / database).iterdir():
+        if file.name.split(".")[0] == table:
+            rows = pd.read_csv(file, dtype=str, keep_default_na=False)[::10]
+            rows.to_csv(tmp_path / f"{table}.csv", index=False)
+        else:
+            (tmp_path / file.name).symlink_to(file)
+    assert prepare(tmp_path, inputs="paper").funnel["all"] == len(rows)

@@ -248,3 +248,24 @@ def test_another_hospitals_names_and_units_are_noticed(tmp_path):
                     call(cohort)
             assert len(run.predict(cohort, check=False)) == len(run.encode(cohort)) == 100
         assert run.predict(names, rename={"GLU": "Glucose"}).equals(run.predict(home))
+
+
+def test_a_label_is_never_an_event_and_an_open_stay_has_no_outcome():
+    tables, events = ward(), dict(file="shock.csv", stay="id", time="time", columns=["Shock"])
+    with pytest.raises(ehr_nb.InputError, match="is a label"):
+        ehr_nb.prepare(tables, layout=LAYOUT | {"events": {"shock": events}})
+
+    layout = LAYOUT | {"outcomes": dict(died={"died": 1}, discharge="end", location="age")}
+    tables["stays"].loc[0, ["end", "died"]] = pd.NaT, 0
+    stays = ehr_nb.prepare(tables, layout=layout, observation_hours="all").stays
+    undefined = stays[["los3", "hospital_mortality", "icu_mortality"]].isna()
+    assert undefined.iloc[0].all() and not undefined.iloc[1:].any(axis=None)
+    tables["stays"].loc[0, "end"] = pd.Timestamp("2099-12-31")
+    with pytest.raises(ehr_nb.InputError, match="over 1,000 days"):
+        ehr_nb.prepare(tables, layout=layout, observation_hours="all")
+
+
+def test_the_case_of_a_name_changes_no_risk(whole, runs):
+    tables = ward()
+    tables["labs"]["test"] = tables["labs"]["test"].str.upper()
+    assert runs["cnn"].predict(prepared(tables)).equals(runs["cnn"].predict(whole))

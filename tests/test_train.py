@@ -89,7 +89,7 @@ def test_a_string_is_stored_only_if_five_training_patients_share_it(
     planted = rewritten(cohort, tmp_path / "planted", plant)
     run = ehr_nb.train(planted, "mortality", tmp_path / "run", model=model, **QUICK)
     stored = b"".join(file.read_bytes() for file in run.folder.iterdir())
-    assert (b"Quix" in stored) == (patients == 5)
+    assert (b"quix" in stored.lower()) == (patients == 5)
 
 
 def test_a_killed_training_resumes_to_the_same_weights(cohort, tmp_path):

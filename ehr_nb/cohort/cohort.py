@@ -72,7 +72,7 @@ def _are_numbers(texts: pa.ChunkedArray) -> bool:
         ).as_py()
     )
 
-# %% ../../nbs/cohort/06_cohort.ipynb #601c9736
+# %% ../../nbs/cohort/06_cohort.ipynb #842d7dd0
 _TAKEN = ("", "reconstruct", "generate", "stay", "minute")
 
 
@@ -376,7 +376,9 @@ class Cohort:
         """
         if not isinstance(name, str) or name in (*_TAKEN, *self._stays, *self.labels):
             raise InputError(f"The new label cannot be called {name!r}. Choose another name.")
-        rows = placed(values, name, self._stays["stay_id"], 60 * self.observation_hours)
+        rows = placed(
+            values, name, self._stays["stay_id"], 60 * self.observation_hours, self.observed
+        )
         given = rows.pop("value")
         if kind is None and positive is None and given.dtype.kind == "f":
             kind = "number" if (given.dropna() % 1).any() else None

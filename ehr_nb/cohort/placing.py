@@ -15,8 +15,10 @@ import pandas as pd
 from ..base.errors import InputError
 from .labels import cell_of
 
-# %% ../../nbs/cohort/05_placing.ipynb #5d195606
-def placed(values: object, name: str, ids: pd.Series, window: float) -> pd.DataFrame:
+# %% ../../nbs/cohort/05_placing.ipynb #2e651296
+def placed(
+    values: object, name: str, ids: pd.Series, window: float, observed: np.ndarray
+) -> pd.DataFrame:
     """Each `value` of the stays `ids`, with its `stay`'s place and, if it has one, its `minute`."""
     if isinstance(values, pd.Series) and values.index.nlevels == 1:
         rows = pd.DataFrame({"stay_id": values.index, "value": values.array})
@@ -43,7 +45,14 @@ def placed(values: object, name: str, ids: pd.Series, window: float) -> pd.DataF
     which, distinct = pd.factorize(rows.pop("stay_id"), use_na_sentinel=False)
     rows["stay"] = pd.Index(ids.astype(str)).get_indexer(pd.Index(map(cell_of, distinct)))[which]
     if (rows := rows[rows["stay"] >= 0]).empty:
-        raise InputError("values must be indexed by stay_id. Use .set_index('stay_id').")
+        hint = " values must be indexed by stay_id; use .set_index('stay_id')." * (
+            "minute" not in rows
+        )
+        raise InputError(f"None of these stay ids is in cohort.stays.{hint}")
+    if "minute" in rows and (late := (rows["minute"] > observed[rows["stay"]]).mean()) > 0.5:
+        raise InputError(
+            f"{late:.0%} of these times are after their stay's end. Count them in minutes."
+        )
     if rows.drop(columns="value").duplicated().any():
         raise InputError(
             f"values has more than one entry for a stay_id{' and minute' * ('minute' in rows)}."

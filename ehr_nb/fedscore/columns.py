@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FAULTS', 'Fault', 'spelled', 'key', 'Column', 'find', 'outcome']
 
-# %% ../../nbs/fedscore/01_columns.ipynb #0bc8ab5d
+# %% ../../nbs/fedscore/01_columns.ipynb #8b3fa904
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError
-from ..ingest.tables import fold as fold
+from ..cohort.items import fold
 
 # %% ../../nbs/fedscore/01_columns.ipynb #5d80bfb9
 FAULTS = frozendict(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MERGED', 'Inputs', 'check_inputs', 'score_inputs']
 
-# %% ../../nbs/fedscore/31_inputs.ipynb #c2a1e7ca
+# %% ../../nbs/fedscore/31_inputs.ipynb #b1cc244a
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ import pandas as pd
 
 from ..base.errors import InputError, check_choice, check_number
 from ..base.pages import Prose
+from ..cohort.items import fold
 from ..cohort.labels import usual_label
-from .columns import find, fold
+from .columns import find
 from .examples import trial
 from ..ingest.frames import check_columns, read_frame
 from ..sources import check_source, cohort_from

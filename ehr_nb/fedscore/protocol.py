@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Server']
 
-# %% ../../nbs/fedscore/16_protocol.ipynb #1e7205af
+# %% ../../nbs/fedscore/16_protocol.ipynb #6015ab18
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +17,9 @@ from sklearn.linear_model import LogisticRegression
 
 from ..base.errors import InputError, check_choice
 from ..base.progress import tqdm
+from ..cohort.items import fold
 from .card import ScoreCard
 from .categories import agree
-from .columns import fold
 from .federation import Federation
 from .messages import Message
 from .newton import Newton

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_site', 'Logged', 'attend', 'read_plan', 'serve']
 
-# %% ../../nbs/fedscore/22_remote.ipynb #a5a1fc01
+# %% ../../nbs/fedscore/22_remote.ipynb #0b4d3ded
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -20,8 +20,9 @@ lazy import matplotlib.pyplot as plt
 
 from ..base.errors import InputError, check_choice, check_number
 from ..base.folders import check_target, publishing
+from ..cohort.items import fold
 from . import keys
-from .columns import Fault, find, fold, outcome
+from .columns import Fault, find, outcome
 from .federation import Federation, SiteError
 from .messages import Message, pack
 from .people import patient_numbers

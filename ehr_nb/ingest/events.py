@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WIDE', 'EventTable']
 
-# %% ../../nbs/ingest/17_events.ipynb #1524b37b
+# %% ../../nbs/ingest/17_events.ipynb #f52fdabc
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..base.errors import InputError
+from ..cohort.items import fold
 from ..cohort.labels import NOTHING
 from . import cells
 from .account import WHY, check_account
@@ -26,7 +27,7 @@ from .reader import Reader
 from .rows import Reading
 from .staging import Stage
 from .stays import limits
-from .tables import Column, fold, names_in
+from .tables import Column, names_in
 from .times import TIME_HINT, Clock, check_apart, surveyed
 from .window import Window
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AGE', 'File', 'stay_table', 'stay_keys', 'stay_columns', 'links_of', 'event_keys']
 
-# %% ../../nbs/ingest/23_guesses.ipynb #2d1d5dfa
+# %% ../../nbs/ingest/23_guesses.ipynb #750ba70b
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
+from ..cohort.items import fold
 from ..cohort.labels import ANSWERS, DEAD
 from .doubts import PLAINLY, is_plainly
 from .profiles import ITEM, UNKNOWN, VALUE, Profile, why_private
-from .tables import fold
 from .times import stem
 
 _STAY, _ADMISSION, _PATIENT = (
@@ -171,7 +171,7 @@ def stay_columns(file: File, age: bool) -> tuple[dict[str, Any], list[str]]:
     keys = {"facts": facts, "keep": keep, "labels": labels}
     return {key: own for key, own in keys.items() if own}, remarks
 
-# %% ../../nbs/ingest/23_guesses.ipynb #5ba53bff
+# %% ../../nbs/ingest/23_guesses.ipynb #e7480937
 _LATER = r"stor|report|result|record|enter|entry|filed|verif|revis|releas|avail|final"
 _ENDS = r"\bend|stop|discontinu|expir"
 _HOURS = r"^(hours?|hrs)\b|\bhours$|iculos"
@@ -301,7 +301,7 @@ def event_keys(
     }
     if wide:
         entry["wide"] = [c for c in entry.pop("columns") if c not in entry.values()]
-    totals = [c.name for c in kept.columns if c.called("amount|volume")]
+    totals = [c.name for c in kept.columns if c.called("amount|volume|total|duration")]
     if totals and not wide and (end := File("", times).pick(_ENDS, when.kind, but=[when])):
         entry["known_at"] = dict.fromkeys(totals, end.name)
     states = (c for c in others if c.kind == "text" and c.called("status|action|state|event"))

@@ -12,7 +12,7 @@ import pandas as pd
 from .cells import HOUR
 from .window import Window
 
-# %% ../../nbs/ingest/11_labels.ipynb #aa027a62
+# %% ../../nbs/ingest/11_labels.ipynb #6168a847
 _PLACES = frozendict(
     home=["home", "home health care", "home with home iv providr", "home or self care"],
     rehabilitation=["rehab", "rehab/distinct part hosp", "rehabilitation"],
@@ -22,7 +22,8 @@ _PLACES = frozendict(
 
 def length_labels(length: pd.Series) -> pd.DataFrame:
     """Whether stays of these lengths, in microseconds, last over three and over seven days."""
-    return pd.DataFrame({f"los{days}": length > days * 24 * HOUR for days in (3, 7)}, dtype="Int64")
+    longer = {f"los{days}": length > days * 24 * HOUR for days in (3, 7)}
+    return pd.DataFrame(longer, dtype="Int64").where(length.notna(), axis=0)
 
 
 def outcome_labels(facts: pd.DataFrame, window: Window) -> pd.DataFrame:

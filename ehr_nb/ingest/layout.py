@@ -14,7 +14,6 @@ from dataclasses import fields
 from datetime import date, datetime
 from difflib import get_close_matches
 from importlib.resources import files
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 from zoneinfo import available_timezones
@@ -259,7 +258,7 @@ class Events(Linked, frozen=True):
                     raise ValueError(f"{key} names {column!r}, which is not under columns")
         return self
 
-# %% ../../nbs/ingest/01_layout.ipynb #c5c77aea
+# %% ../../nbs/ingest/01_layout.ipynb #55177fdf
 # As MIMIC_IV_MEDS spells them, and then as meds_etl does.
 _NO_INPUT = """MEDS_DEATH ICU_DISCHARGE HOSPITAL_DISCHARGE TRANSFER_TO//discharge
     DIAGNOSIS DRG HCPCS PROCEDURE//ICD
@@ -337,10 +336,6 @@ class Layout(_Defaults, frozen=True):
     def _check_sections(self) -> Self:
         timed = [own.table for own in self.stays.labels.values() if own.file]
         stays, tables = self.stays, [*self.events.values(), *timed]
-        for label, table in product(timed, self.events.values()):
-            named = [*table.columns, *(table.wide if isinstance(table.wide, list) else ())]
-            if label.file == table.file and label.columns[0].lower() in map(str.lower, named):
-                raise ValueError(f"{label.columns[0]!r} is a label, so it cannot be an event too")
         linked = [*tables, *filter(None, [self.diagnoses])]
         for what, used, key, given in [
             ("time or date", any(t.time or t.date for t in tables), "start", stays.start),

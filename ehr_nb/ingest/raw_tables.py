@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['RawTables']
 
-# %% ../../nbs/ingest/18_raw_tables.ipynb #f5e504cf
+# %% ../../nbs/ingest/18_raw_tables.ipynb #29b6eaaf
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.errors import InputError
-from ..cohort.items import FACTS
+from ..cohort.items import FACTS, fold
 from ..cohort.labels import DIAGNOSIS, HOURLY, Label, cell_of
 from ..cohort.storage import DIAGNOSES, Kind
 from .cells import HOUR
@@ -39,7 +40,10 @@ from ehr_nb.ingest.stays import (
 )
 from .tables import names_in
 
-# %% ../../nbs/ingest/18_raw_tables.ipynb #6094064a
+# %% ../../nbs/ingest/18_raw_tables.ipynb #984b1e5c
+_LONGEST_DAYS = 1000
+
+
 class RawTables:
     """A layout's tables as a source of stays. Creating it checks the event tables' columns."""
 
@@ -72,6 +76,13 @@ class RawTables:
         self.tables = [EventTable(folder, layout, name) for name in needed if name not in absent]
         if not self.tables:
             raise InputError(f"{folder.path} has none of these tables: {', '.join(absent)}.")
+        for label, table in product(layout.stays.labels.values(), self.tables):
+            shares = label.file and folder.matches(label.file) == folder.matches(table.spec.file)
+            if shares and fold(label.column) in map(fold, [*table.read, *table.wide]):
+                raise InputError(
+                    f"The column {label.column!r} of {label.file} is a label, so it cannot be an "
+                    f"event too. Take it out of {table.name} under events."
+                )
         self.settings: dict[str, Any] = {"absent": [*dict.fromkeys(map(str.lower, absent + spare))]}
         self.kind: Kind = "simulated" if folder.is_simulated(layout.stays.file) else "real"
         self.funnel, self.account = dict[str, int](), dict[str, Counter[str]]()
@@ -111,6 +122,11 @@ class RawTables:
         if self.window.whole and self.layout.outcomes:
             death = endings["left"].where(endings["died"]).clip(lower=0)
             stays["until"] = stays["length"].mask(death[stays.index] < stays["length"], death)
+            if long := (stays["until"] > _LONGEST_DAYS * 24 * HOUR).sum():
+                raise InputError(
+                    f"{long:,} stays last over {_LONGEST_DAYS:,} days. If such an end stands for "
+                    "an open stay, list it under missing in the layout's stays."
+                )
             hourly = hourly_labels(endings, stays["until"])
             self.timed.append(hourly.drop(columns=list(self.layout.stays.labels), errors="ignore"))
             labels = {**HOURLY, **labels}

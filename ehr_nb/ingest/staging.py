@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_CHARACTERS', 'Stage', 'ordered_events']
 
-# %% ../../nbs/ingest/15_staging.ipynb #ba299575
+# %% ../../nbs/ingest/15_staging.ipynb #e8dd0b45
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,12 +19,11 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.progress import tqdm
-from ..cohort.items import EVENT_SCHEMA, FACTS, event_text, filled_out, respelled
+from ..cohort.items import EVENT_SCHEMA, FACTS, event_text, filled_out, fold, respelled
 from ..cohort.moments import MEANING
 from . import cells
 from .account import REASONS
 from .rows import Reading
-from .tables import fold
 
 # %% ../../nbs/ingest/15_staging.ipynb #cb0eb9ee
 MOST_CHARACTERS = 100_000  # in a cell

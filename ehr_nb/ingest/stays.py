@@ -130,7 +130,7 @@ def stay_filters(stays: pd.DataFrame, window: Window) -> dict[str, pd.Series]:
         passes["first_stay"] = stays["stay_id"].isin(first["stay_id"])
     return passes
 
-# %% ../../nbs/ingest/13_stays.ipynb #9ef468b8
+# %% ../../nbs/ingest/13_stays.ipynb #9090bca3
 def _endings(sheet: Sheet, stays: pd.DataFrame) -> pd.DataFrame:
     spec, length = sheet.layout.outcomes, stays["length"]
     assert spec and sheet.layout.stays.end
@@ -155,6 +155,7 @@ def _endings(sheet: Sheet, stays: pd.DataFrame) -> pd.DataFrame:
             death = death.mask(death > left, left)
         left = death.where(died).fillna(left)
     known = died | (sheet.text(spec.status).notna() if spec.status else True)
+    known &= died | left.notna() | length.notna()  # an open stay has no outcome yet
     ended = sheet.since_start(sheet.layout.stays.end, late=True)
     stated = [sheet.text(column).notna() for column in spec.died_in_icu or ()]
     facts = {

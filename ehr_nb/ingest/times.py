@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TIME_HINT', 'SPELLINGS', 'TIME_OF_DAY', 'Clock', 'order_of', 'surveyed', 'stem', 'check_apart']
 
-# %% ../../nbs/ingest/08_times.ipynb #df522f66
+# %% ../../nbs/ingest/08_times.ipynb #ddbd5fcc
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +15,10 @@ import duckdb
 import pandas as pd
 
 from ..base.errors import InputError
+from ..cohort.items import fold
 from .cells import as_text, is_filled, quote
 from .reader import Reader
-from .tables import Column, Table, fold
+from .tables import Column, Table
 
 # %% ../../nbs/ingest/08_times.ipynb #ce086007
 _DAY = r" *[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Ranks']
 
-# %% ../../nbs/models/03_ranks.ipynb #abdad0a2
+# %% ../../nbs/models/03_ranks.ipynb #a6e12861
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from ..base.patients import shared_range
-from ..cohort.items import UNIT_MARK, item_keys, without_units
+from ..cohort.items import UNIT_MARK, fold_key, item_keys, without_units
 
 type Floats = NDArray[np.float64]
 
-# %% ../../nbs/models/03_ranks.ipynb #cbd9899a
+# %% ../../nbs/models/03_ranks.ipynb #41d9cfea
 _LEVELS = np.r_[0, ndtr(np.linspace(-3, 3, 63)), 1]
 
 
@@ -53,11 +53,15 @@ class Ranks:
         """Whether the training events had units. If not, those of other cohorts are passed over."""
         return any(UNIT_MARK in key for key in self.knots)
 
+    @cached_property
+    def _folded(self) -> dict[str, tuple[list[float], list[float]]]:
+        return {fold_key(key): knots for key, knots in self.knots.items()}
+
     def __call__(self, events: pa.Table) -> Floats:
         """Each event's rank; NaN if it has no number, or its item no ranks."""
         values, ranks = events["value"].to_numpy(), np.full(len(events), np.nan)
         keys = pd.Series(item_keys(events if self.by_unit else without_units(events)).to_pandas())
         for key, rows in keys.groupby(keys, observed=True).indices.items():
-            if key in self.knots:
-                ranks[rows] = np.interp(values[rows], *self.knots[str(key)])
+            if knots := self.knots.get(str(key)) or self._folded.get(fold_key(str(key))):
+                ranks[rows] = np.interp(values[rows], *knots)
         return ranks

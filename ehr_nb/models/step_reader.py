@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_STEPS', 'milliseconds', 'item_texts', 'StepReader']
 
-# %% ../../nbs/models/25_step_reader.ipynb #9b7c4c31
+# %% ../../nbs/models/25_step_reader.ipynb #76be0396
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from ..base.errors import InputError
 from ..base.patients import grouped, is_shared
 from ..cohort.cohort import Cohort
-from ..cohort.items import distinct_rows_of, each_distinct, fold_unit
+from ..cohort.items import distinct_rows_of, each_distinct, fold, fold_unit
 from ..cohort.moments import ARRIVING, arrivals
 from .architecture import Timeline
 from .batches import Ints
@@ -27,7 +27,7 @@ from .serialization import training_events
 from .steps import CELL, MOMENT, Records, StepCorpus, quick_curves
 from .vocabulary import Usage, Vocabulary
 
-# %% ../../nbs/models/25_step_reader.ipynb #89a2fc50
+# %% ../../nbs/models/25_step_reader.ipynb #1f7f9eca
 _FORECAST, MOST_STEPS = 64, 2**17
 _STAY = 2**42  # a time is milliseconds since admission, plus this for each stay before its own
 
@@ -38,12 +38,13 @@ def milliseconds(minutes: Any) -> Ints:
 
 
 def item_texts(events: pa.Table) -> pa.DictionaryArray:
-    """What the network reads of each event, besides its number."""
+    """What the network reads of each event, besides its number. Case and spacing do not count."""
     events, which = distinct_rows_of(events, ["table", "item", "unit", "result"])
     words = pc.utf8_slice_codeunits(events["result"], 0, 60)
     parts = events["table"], events["item"], each_distinct(events["unit"], fold_unit), words
     joined = pc.binary_join_element_wise(*parts, " ", null_handling="skip")
-    return pc.utf8_slice_codeunits(joined, 0, 300).combine_chunks().dictionary_encode().take(which)
+    texts = each_distinct(pc.utf8_slice_codeunits(joined, 0, 300), fold)
+    return texts.combine_chunks().dictionary_encode().take(which)
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class StepReader:
         ranks = Ranks(Ranks.fit(noted()).knots | (earlier.ranks.knots if earlier else {}))
         forecast = sorted(patients, key=lambda text: (-patients[text], text))[:_FORECAST]
         if earlier:
+            forecast = [*dict.fromkeys([*earlier.forecast, *forecast])][: 2 * _FORECAST]
             return cls(earlier.vocabulary, ranks, earlier.minutes, forecast)
         window = max(cohort.observation_hours for cohort in cohorts)
         hours = settings.step_hours or (1 if window == np.inf else window / settings.steps)

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['read_ehr']
 
-# %% ../../nbs/privacy/02_files.ipynb #599ab720
+# %% ../../nbs/privacy/02_files.ipynb #601b75b0
 from pathlib import Path
 
 import pandas as pd
 
 from ..base.errors import InputError
-from ..ingest.tables import fold
+from ..cohort.items import fold
 lazy from ..ingest.frames import read_frame
 
 # %% ../../nbs/privacy/02_files.ipynb #aa28b595

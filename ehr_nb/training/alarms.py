@@ -15,7 +15,7 @@ from ..base.figures import panels
 from ..base.patients import is_shared
 from .metrics import Floats
 
-# %% ../../nbs/training/23_alarms.ipynb #8e0b9fa5
+# %% ../../nbs/training/23_alarms.ipynb #ad4a046c
 _QUIET = 6 * 60  # minutes
 RATE, CAUGHT, WARNING = "alarms a patient-day", "share of cases caught", "median hours of warning"
 
@@ -31,15 +31,13 @@ def alarm_table(
         times.transform("max"), times.transform("min") + 60 * (horizon_hours or np.inf)
     )
     due = due.assign(warning=(onset - due["minute"]) / 60).query("warning >= 0")
-    table = {}
+    table = []
     for threshold in thresholds:
         warnings = due[due["risk"] >= threshold].groupby("stay")["warning"].max()
-        table[threshold] = {
-            RATE: (peaks >= threshold).sum() / days,
-            CAUGHT: len(warnings) / times.ngroups if times.ngroups else np.nan,
-            WARNING: warnings.median() if is_shared(len(warnings)) else np.nan,
-        }
-    return pd.DataFrame(table, [RATE, CAUGHT, WARNING]).T.rename_axis("threshold")
+        caught = len(warnings) / times.ngroups if times.ngroups else np.nan
+        warning = warnings.median() if is_shared(len(warnings)) else np.nan
+        table.append((threshold, (peaks >= threshold).sum() / days, caught, warning))
+    return pd.DataFrame(table, columns=["threshold", RATE, CAUGHT, WARNING]).set_index("threshold")
 
 
 def thresholds_for(rows: pd.DataFrame, days: float, rates: Iterable[float]) -> Floats:

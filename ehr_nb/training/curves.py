@@ -16,7 +16,7 @@ from ..cohort.items import FACTS
 from ..cohort.moments import arrivals
 from ..models.ranks import Ranks
 
-# %% ../../nbs/training/12_curves.ipynb #8f2833c0
+# %% ../../nbs/training/12_curves.ipynb #b4369eba
 _ITEMS = 14
 
 
@@ -48,7 +48,7 @@ def draw_risk(
     drawn = below.scatter(
         dots["hour"], dots["row"], 18, dots["rank"], cmap="coolwarm", vmin=0, vmax=1
     )
-    below.set_yticks(range(len(items)), [literal(str(item)[:30]) for item in items])
+    below.set_yticks(range(len(items)), [literal(str(item)[:40]) for item in items])
     below.set(xlabel="hours since admission", ylim=(max(1, len(items)) - 0.4, -0.6))
     figure.colorbar(drawn, ax=below, label="rank of the value", aspect=15)
     plt.close(figure)  # a notebook shows what is returned, and would show it twice

@@ -29,7 +29,7 @@ from .diagnostics import DIVERGED, count_flops
 from .loop import Collate, Progress, Trainer
 from .run import FILES, MANIFEST, Run
 
-# %% ../../nbs/training/19_driver.ipynb #99427105
+# %% ../../nbs/training/19_driver.ipynb #a284a928
 class Driver:
     """One call to `train`. `earlier` are the origins of any run that it starts from."""
 
@@ -47,8 +47,8 @@ class Driver:
         self.cohorts = list(map(as_cohort, several))
         if at_hours is not None:
             check_number("at_hours", at_hours, 0.001)
-            if at_hours > min(cohort.observation_hours for cohort in self.cohorts):
-                raise InputError(f"at_hours={at_hours:g} is beyond the cohort's observation_hours.")
+            if 60 * at_hours > min(cohort.observed.max() for cohort in self.cohorts):
+                raise InputError(f"No stay of the cohort was observed for at_hours={at_hours:g}.")
             self.cohorts = [Window(cohort, at_hours) for cohort in self.cohorts]
         self.stays, self.origins = pooled_stays(self.cohorts), [*earlier, *origins(*self.cohorts)]
         check_same_splits(self.origins)

@@ -49,7 +49,7 @@ from .settings import METHODS, from_settings, model_of
 from .targets import Targets
 lazy from .curves import draw_risk
 
-# %% ../../nbs/training/14_encoder_run.ipynb #b3aee36e
+# %% ../../nbs/training/14_encoder_run.ipynb #c734ceb0
 _EVENTS_AT_ONCE = 100_000
 
 
@@ -96,7 +96,9 @@ class EncoderRun(Run):
             check_timed(cohort)
         cohort = renamed(cohort, rename) if rename else cohort
         if check and self.profile:
-            self.profile.check(cohort)
+            self.profile.check_names((rename or {}).values())
+            longer = cohort.observed.max() / 60 > 1.05 * self.window and cohort.prepared_in > 1
+            self.profile.check(Window(cohort, self.window) if longer else cohort)
         if self.window == np.inf:
             return cohort
         hours, is_ward = cohort.observed / 60 / self.window, "now" in cohort.settings
@@ -111,7 +113,7 @@ class EncoderRun(Run):
         if longest > 1.05 * self.window or (not follows and longest < 0.95 * self.window):
             warnings.warn(
                 f"This run was trained on windows of {self.window:g} hours, and is given up to "
-                f"{longest:.0f}. Prepare the cohort with the same observation_hours.",
+                f"{longest:.0f}. Its predictions for other lengths are untested.",
                 stacklevel=3,
             )
         return cohort

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Profile', 'renamed']
 
-# %% ../../nbs/training/11_familiarity.ipynb #f00a69a0
+# %% ../../nbs/training/11_familiarity.ipynb #9d7d1deb
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +16,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.errors import InputError
+from ..base.errors import InputError, check_choice
 from ..base.patients import MIN_PATIENTS, shared_range
 from ..cohort.cohort import Cohort
-from ..cohort.items import FACTS, NO_EVENTS, each_distinct, item_keys, readable
+from ehr_nb.cohort.items import (
+    FACTS,
+    NO_EVENTS,
+    UNIT_MARK,
+    each_distinct,
+    fold,
+    fold_key,
+    item_keys,
+    readable,
+)
 from ..cohort.views import Subset, View
 
-# %% ../../nbs/training/11_familiarity.ipynb #7276aa40
+# %% ../../nbs/training/11_familiarity.ipynb #af0c00c8
 _STAYS, _EVENTS = 2000, 250_000
 _COMMON, _ENOUGH = 20, 10  # patients: in training, and in the new cohort
 _NEEDS = ("table", "item", "unit", "value")
@@ -32,7 +42,9 @@ def _frame(cohort: Cohort, parts: Iterable[pa.Table]) -> pd.DataFrame:
     patients = pd.factorize(cohort.stays["patient_id"])[0][events["stay"].to_numpy()]
     frame = events.select(["value"]).append_column("key", item_keys(events)).to_pandas()
     is_fact = np.asarray(pc.equal(events["table"], FACTS))
-    return pd.DataFrame(frame.assign(patient=patients, fact=is_fact))
+    keys = frame["key"].cat.categories
+    folded = pd.Categorical(keys.map(fold_key)).take(frame["key"].cat.codes)
+    return pd.DataFrame(frame.assign(patient=patients, fact=is_fact, name=frame["key"], key=folded))
 
 
 def _unknown(events: pd.DataFrame, items: Iterable[str]) -> pd.DataFrame:
@@ -45,11 +57,13 @@ class Profile:
 
     ranges: dict[str, list[float]]
     unknown: float  # the share of training events whose item is too rare to be listed
+    usual: dict[str, float]  # that share for each item that most training patients have
 
     @classmethod
     def of(cls, cohorts: Sequence[Cohort], earlier: Profile | None = None) -> Profile:
         """That of some cohorts, beside that of any `earlier` run that training began from."""
         ranges, unknown = (dict(earlier.ranges), earlier.unknown) if earlier else ({}, 0.0)
+        usual = dict[str, float]()
         for cohort in (Subset(own, "train", _STAYS) for own in cohorts):
             parts = [events for _, events in cohort.chunks(columns=_NEEDS)]
             if not parts:
@@ -57,6 +71,9 @@ class Profile:
             events = _frame(cohort, parts)
             patients = events.groupby("key")["patient"].nunique()
             ranges = {str(key): [] for key in patients.index[patients >= MIN_PATIENTS]} | ranges
+            most = patients.index[patients >= max(_COMMON, events["patient"].nunique() / 2)]
+            shares = events["key"].value_counts(normalize=True)[most].round(5)
+            usual = {str(key): share for key, share in shares.items()}
             numbers = events.dropna()
             common = numbers.groupby("key")["patient"].transform("nunique") >= _COMMON
             for key, own in numbers[common].groupby("key"):
@@ -69,26 +86,48 @@ class Profile:
                 ends += ranges[str(key)]
                 ranges[str(key)] = [min(ends), max(ends)] if low < high else ranges[str(key)]
             unknown = max(unknown, len(_unknown(events, ranges)) / max(1, (~events["fact"]).sum()))
-        return cls(ranges, round(unknown, 3))
+        return cls(ranges, round(unknown, 3), usual if len(cohorts) == 1 else {})
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Raise an `InputError` unless each is the name of an item in training."""
+        items = [key.partition(UNIT_MARK)[0] for key in self.ranges]
+        known = dict.fromkeys([*(item.partition("/")[2] for item in items), *items])
+        for name in names:
+            check_choice("item of the run to rename to", fold(name), known)
 
     def check(self, cohort: Cohort) -> None:
         """Raise an `InputError` if the first stays of `cohort` are unlike the training split's."""
         events = _frame(cohort, [next(cohort.chunks(_EVENTS, columns=_NEEDS))[1]])
         strange, total = _unknown(events, self.ranges), (~events["fact"]).sum()
+        patients = strange.groupby("name")["patient"].nunique().nlargest(6)
+        shared = patients.index[patients >= MIN_PATIENTS]
+        theirs = (
+            ", ".join(readable(str(key), cohort.units) for key in shared) or "none that is common"
+        )
+        advice = "Give the run's names, as in rename={'labs/GLU': 'labs/Glucose'}, or accept the "
+        advice += "difference with check=False."
         if total >= _COMMON and (share := len(strange) / total) > max(0.5, self.unknown + 0.25):
-            patients = strange.groupby("key")["patient"].nunique().nlargest(8)
-            names = [
-                readable(str(k), cohort.units) for k in patients.index[patients >= MIN_PATIENTS]
-            ]
+            ours = sorted(self.ranges, key=lambda key: -self.usual.get(key, 0))[:6]
             raise InputError(
-                f"{share:.0%} of this cohort's events have an item or unit that the run never saw"
-                f"{', such as ' * bool(names)}{', '.join(names)}. Give the run's names, as in "
-                "rename={'GLU': 'Glucose'}, or accept the difference with check=False."
+                f"{share:.0%} of this cohort's events have an item or unit that the run never "
+                f"saw: {theirs}. It knows items such as {', '.join(map(readable, ours))}. {advice}"
             )
+        seen, enough = set(events["key"].unique()), events["patient"].nunique() >= _ENOUGH
+        if enough and (
+            lost := [
+                k for k, own in self.usual.items() if own * len(events) >= 50 and k not in seen
+            ]
+        ):
+            warnings.warn(
+                f"Most training patients had {', '.join(map(readable, lost[:8]))}, and nobody "
+                f"here has. Items that the run never saw: {theirs}. {advice}",
+                stacklevel=4,
+            )
+        names = dict(events.drop_duplicates("key")[["key", "name"]].to_numpy())
         own = events.dropna().groupby(["key", "patient"])["value"].median().groupby("key")
         medians = {str(key): value for key, value in own.median()[own.size() >= _ENOUGH].items()}
         if far := [
-            f"{readable(key, cohort.units)} has a median of {value:.3g}, "
+            f"{readable(names[key], cohort.units)} has a median of {value:.3g}, "
             f"where {low:.3g} to {high:.3g} is usual"
             for key, value in medians.items()
             for low, high in filter(None, [self.ranges.get(key)])

@@ -84,7 +84,7 @@ def plot_accuracy(run: EncoderRun) -> None:
     ax.patches[-1].set_color("grey")
     ax.set(xlim=(0, 1.12))
 
-# %% ../../nbs/training/21_plots.ipynb #f7ca917a
+# %% ../../nbs/training/21_plots.ipynb #d71c6492
 def _test_pairs(run: EncoderRun, cohort: Cohort) -> Iterator[tuple[str, Floats, Floats]]:
     cohort = run.opened(cohort)
     cases = cohort.cases(list(run.targets.labels)).query("split == 'test'")
@@ -99,7 +99,7 @@ def _test_pairs(run: EncoderRun, cohort: Cohort) -> Iterator[tuple[str, Floats, 
 
 def _plot_number(name: str, truth: Floats, predicted: Floats) -> None:
     rows = pd.DataFrame(np.c_[truth[:, 0], predicted], columns=["truth", "guess", "low", "high"])
-    bins = int(np.clip(len(rows) // 20, 1, 10))
+    bins = int(np.clip(len(rows) // 7, 1, 10))
     groups = rows.groupby(rows["guess"].rank(method="first") * bins // (len(rows) + 1)).median()
     [ax] = panels(4.5, 3.5)
     ax.fill_between(groups["guess"], groups["low"], groups["high"], alpha=0.2, label="80% interval")

@@ -20,7 +20,7 @@ from .encoder_run import EncoderRun
 from .metrics import METRICS, NUMBER_METRICS
 from .run import Run
 
-# %% ../../nbs/training/22_summaries.ipynb #5575a9fe
+# %% ../../nbs/training/22_summaries.ipynb #9b54ce46
 def describe_cohort(cohort: Cohort) -> Prose:
     """What data this is."""
     splits = cohort.stays["split"].value_counts()
@@ -52,9 +52,14 @@ def account_table(cohort: Cohort) -> pd.DataFrame:
     return counts.rename(columns={"rows events": "events"}).rename_axis(None)
 
 
-def describe_labels(cohort: Cohort, names: Iterable[str]) -> Prose:
-    """What these labels mean."""
-    return Prose(" ".join(f"{name}: {cohort.labels[name].definition}" for name in names))
+def describe_labels(cohort: Cohort, names: Iterable[str], at_hours: float | None = None) -> Prose:
+    """What these labels mean, and when they are predicted."""
+    sentences = [f"{name}: {cohort.labels[name].definition}" for name in names]
+    if at_hours:
+        sentences += [
+            f"It is predicted at hour {at_hours:g}, for stays that had not ended by then."
+        ]
+    return Prose(" ".join(sentences))
 
 
 _STOPS = frozendict(

@@ -21,7 +21,7 @@ from ..cohort.labels import BUILT_IN, Label
 from .metrics import Floats, label_metrics, number_metrics
 from .numbers import Scale
 
-# %% ../../nbs/training/02_targets.ipynb #f0232677
+# %% ../../nbs/training/02_targets.ipynb #eefc5c33
 RARE = "(rare)"
 
 
@@ -88,7 +88,9 @@ class Targets:
         """Raise an `InputError` unless a cohort's `labels` include ours, with no unknown class."""
         for name, label in self.labels.items():
             if name not in labels:
-                raise InputError(f"A cohort has no label {name!r}, only: {', '.join(labels)}.")
+                raise InputError(
+                    f"A cohort has no label {name!r}. It has {', '.join(labels) or 'none'}."
+                )
             named = {RARE, *map(str, label.classes)}
             covered = RARE in label.classes or named >= set(map(str, labels[name].classes))
             if (labels[name].kind, labels[name].timed) != (label.kind, label.timed):

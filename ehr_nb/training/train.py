@@ -32,10 +32,12 @@ from .fine_tuning import copy_weights, inherited
 from .settings import METHODS, TIMED, model_of, resolve
 from .targets import Targets
 
-# %% ../../nbs/training/20_train.ipynb #1816d114
+# %% ../../nbs/training/20_train.ipynb #4c5da9d0
 def _targets(task: str | Sequence[str], cohorts: Sequence[Cohort]) -> Targets:
     if task == "reconstruct" or (task == "forecast" and task not in cohorts[0].labels):
         return Targets({})
+    if not cohorts[0].labels:
+        raise InputError("This cohort has no label. One that was prepared with now never has.")
     names: list[Any] = list(task) if isinstance(task, list | tuple) and task else [task]
     for name in names:
         check_choice(
@@ -107,6 +109,8 @@ def train_encoder(
     driver = Driver(cohort, out, device, quiet, init.summary["cohorts"] if init else (), at_hours)
     cohorts = driver.cohorts
     targets = _targets(task, cohorts)
+    if targets.timed and at_hours is not None:
+        raise InputError("at_hours does not apply here: a timed label has its own times.")
     cases = pooled_cases(cohorts, list(targets.labels))
     labelled, targets = (
         _labelled(targets, cases),
