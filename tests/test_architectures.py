@@ -96,16 +96,19 @@ def test_it_overfits_a_small_batch(cohort, task, settings):
     torch.manual_seed(0)
     network = build(architecture, len(serializer.vocabulary), Targets({}) if rebuilds else DIED)
     optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
-    for _ in range(1000):
+
+    def learnt():
+        if rebuilds:
+            return torch.equal(unpack(network.read(batch))[0], unpack(batch.tokens.values)[0])
+        return (network.eval().probabilities(batch) - truth).abs().max() < 0.1
+
+    for step in range(1000):
         optimizer.zero_grad()
         (loss := network(batch, truth)).backward()
         optimizer.step()
-        if loss < 0.01:
+        if loss < 0.01 or (rebuilds and loss < 0.3 and step % 10 == 0 and learnt()):
             break
-    if rebuilds:
-        assert torch.equal(unpack(network.read(batch))[0], unpack(batch.tokens.values)[0])
-    else:
-        assert (network.eval().probabilities(batch) - truth).abs().max() < 0.1
+    assert learnt()
 
 
 @pytest.mark.filterwarnings("ignore:The network")

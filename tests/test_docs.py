@@ -38,7 +38,7 @@ STAND_INS = {
             "run generate"*) words+=(max_minutes=0.1 n=50 max_events=64);;
             run*) words+=(max_minutes=0.01);;
             *--cluster*) words+=({ONE_RUN} max_minutes=0 --no-report);;
-            "sweep grid.yaml"*) ;;
+            "sweep grid.yaml"*) words+=(--no-report);;  # which the next command draws
             sweep*) words+=(--dry-run);;
         esac
         exec "{BIN}/ehr-nb" "${{words[@]}}" """,

@@ -19,6 +19,7 @@ import pytest
 NBS = Path(__file__).parents[1] / "nbs"
 NOTEBOOKS = sorted([*NBS.glob("*.ipynb"), *NBS.glob("[!.]*/*.ipynb")])
 LOADED = ["lightning.fabric", "matplotlib.pyplot", "pandas", "pytest", "sklearn.ensemble"]
+LOADED += ["ehr_nb.ingest.prepare", "ehr_nb.tasks"]
 
 
 def execute(path, filters):

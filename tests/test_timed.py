@@ -255,7 +255,7 @@ def test_a_label_is_never_an_event_and_an_open_stay_has_no_outcome():
     with pytest.raises(ehr_nb.InputError, match="is a label"):
         ehr_nb.prepare(tables, layout=LAYOUT | {"events": {"shock": events}})
 
-    layout = LAYOUT | {"outcomes": dict(died={"died": 1}, discharge="end", location="age")}
+    layout = LAYOUT | {"outcomes": dict(died={"died": 1}, discharge="end", location="days")}
     tables["stays"].loc[0, ["end", "died"]] = pd.NaT, 0
     stays = ehr_nb.prepare(tables, layout=layout, observation_hours="all").stays
     undefined = stays[["los3", "hospital_mortality", "icu_mortality"]].isna()

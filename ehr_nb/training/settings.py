@@ -60,7 +60,7 @@ class Schedule:
             raise InputError("averaging must be below 1, and slowdown at most 1.")
         check_choice("precision", self.precision, ["auto", "32-true", "bf16-mixed", "16-mixed"])
 
-# %% ../../nbs/training/06_settings.ipynb #c1a3f47c
+# %% ../../nbs/training/06_settings.ipynb #0bc123b6
 @dataclass(frozen=True)
 class Method:
     """One way to encode stays, or to generate them."""
@@ -100,13 +100,14 @@ _ITEMS = frozendict(
     small=dict(_BY_ITEM, width=64, event_shape=(32, 64), latent=(16, 16), learning_rate=2e-3),
 )
 _IN_WINDOWS = frozendict(default=_IN_STEPS, small=_IN_STEPS | {"members": 3})
-_HOURLY = frozendict(_IN_STEPS, members=3, forecasting=2, event_dropout=0.1, patience=4)
+_HOURLY = frozendict(_IN_STEPS, members=2, width=64, forecasting=25, event_dropout=0.1)
+_HOURLY |= dict(averaging=0.998, patience=5)
 TIMED = "predict a label with times"
 _TIMELINE = frozendict(
     {
         "predict": _IN_WINDOWS,
         "forecast": _IN_WINDOWS,
-        TIMED: dict(default=_HOURLY, small=_HOURLY | {"members": 2}),
+        TIMED: dict(default=_HOURLY, small=_HOURLY | {"width": 32}),
     }
 )
 _BY_FIELD = frozendict(_STEADY, prior_dropout=0.1, epochs=500, weight_decay=0.1, averaging=0.998)
