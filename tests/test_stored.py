@@ -113,3 +113,12 @@ def test_zeroed_weights_do_not_load(name, tmp_path):
         (folder / "weights.safetensors").write_bytes(data[:-spoilt] + bytes(spoilt))
         with pytest.raises(ehr_nb.InputError, match=r"weights\.safetensors is missing or damaged"):
             ehr_nb.load(folder)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("*/timed")), ids=lambda f: f.parent.name)
+def test_stored_whole_stays_still_give_their_hourly_risks(folder):
+    cohort, then = ehr_nb.Cohort.open(folder / "cohort"), np.load(folder / "answers.npz")
+    np.testing.assert_allclose(cohort.timed_labels.astype(float), then["labels"])
+    for name in ("cnn", "transformer"):
+        risks = ehr_nb.load(folder / name).predict(cohort, every_hours=7.5)
+        np.testing.assert_allclose(risks, then[name], atol=1e-4, rtol=1e-4)
