@@ -60,7 +60,7 @@ class Schedule:
             raise InputError("averaging must be below 1, and slowdown at most 1.")
         check_choice("precision", self.precision, ["auto", "32-true", "bf16-mixed", "16-mixed"])
 
-# %% ../../nbs/training/06_settings.ipynb #0bc123b6
+# %% ../../nbs/training/06_settings.ipynb #1431e420
 @dataclass(frozen=True)
 class Method:
     """One way to encode stays, or to generate them."""
@@ -101,7 +101,7 @@ _ITEMS = frozendict(
 )
 _IN_WINDOWS = frozendict(default=_IN_STEPS, small=_IN_STEPS | {"members": 3})
 _HOURLY = frozendict(_IN_STEPS, members=2, width=64, forecasting=25, event_dropout=0.1)
-_HOURLY |= dict(averaging=0.998, patience=5)
+_HOURLY |= dict(averaging=0.998, patience=10)
 TIMED = "predict a label with times"
 _TIMELINE = frozendict(
     {
