@@ -158,6 +158,11 @@ def first_step(cohort, task):
         train(cohort, task, quiet=True)
 
 
+def one_epoch(cohort):
+    """Train the default predictor for an epoch, and predict every stay."""
+    train(cohort, "died", epochs=1, baseline=False, quiet=True).predict(cohort)
+
+
 def busy_share(cohort, task, **settings):
     """The share of 30 training steps' time in which the GPU runs a kernel."""
     profile = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
