@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+lazy import pandas as pd
+
 from ..base.pages import write_text
 
 RESULT, NOTEBOOK, REPORT = "result.json", "notebook.ipynb", "report.html"
@@ -31,7 +33,7 @@ def plain(value: object) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, float) and not math.isfinite(value):
+    if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)):
         return None
     return value
 
